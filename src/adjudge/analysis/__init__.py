@@ -1,0 +1,1 @@
+"""What verdicts and labels add up to."""

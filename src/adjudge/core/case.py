@@ -1,0 +1,126 @@
+"""A case: one answer of the system under test, with what is needed to judge it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, Self
+
+from adjudge.core.digest import digest
+from adjudge.core.verdict import Verdict
+
+
+class Message(NamedTuple):
+    role: str
+    content: str
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: Any = None
+    result: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A field is None where the input does not have it. `contexts=()` is an empty retrieval."""
+
+    id: str
+    question: str | None = None
+    answer: str | None = None
+    reference: tuple[str, ...] | None = None  # any one of them is right
+    key_facts: tuple[str, ...] | None = None  # all are required
+    contexts: tuple[str, ...] | None = None
+    history: tuple[Message, ...] = ()
+    tool_calls: tuple[ToolCall, ...] | None = None
+    expected_tool_calls: tuple[ToolCall, ...] | None = None
+    group: str | None = None
+    tags: tuple[str, ...] = ()
+    answerable: bool | None = None
+    source_id: tuple[str, ...] | None = None
+    retrieved_ids: tuple[str, ...] | None = None
+    generator: str | None = None
+    cost: float | None = None  # dollars
+    latency: float | None = None  # seconds
+    time: str | None = None  # when the answer was given: ISO 8601, in UTC
+
+    row: Mapping[str, Any] = field(default_factory=dict)
+    """The input's own columns, untouched, as JSON values."""
+
+    positional_id: bool = False
+    """The question repeats and the input has no ids, so this id cannot pair cases across runs."""
+
+    unanswered: Verdict | None = None
+    """What every criterion says because the system under test gave no answer."""
+
+    def get(self, name: str) -> Any:
+        """A case field, or else one of the input's other columns, in any letter case."""
+        if name in FIELDS:
+            return getattr(self, name)
+        if name in self.row:
+            return self.row[name]
+        wanted = column_key(name)
+        return next((value for column, value in self.row.items() if column_key(column) == wanted), None)
+
+    def content_key(self, names: Iterable[str]) -> str:
+        """Names what a criterion reading these fields sees, whatever the case's id or file."""
+        return digest({name: value for name in names if (value := self.get(name)) not in (None, (), "")})
+
+    def to_record(self) -> dict[str, Any]:
+        """The fields as JSON, to be kept beside `row`. A text that `row` holds is named, not repeated."""
+        columns = {value: column for column, value in self.row.items() if isinstance(value, str)}
+        record: dict[str, Any] = {}
+        for name in FIELDS:
+            value = getattr(self, name)
+            if value is None or (value == () and name in ("history", "tags")):
+                continue
+            if name in _TEXT_LISTS:
+                record[name] = [_shorten(text, columns) for text in value]
+            else:
+                record[name] = _shorten(value, columns) if isinstance(value, str) else value
+        if self.positional_id:
+            record["positional_id"] = True
+        return record
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], row: Mapping[str, Any]) -> Self:
+        values: dict[str, Any] = {}
+        for name, value in record.items():
+            if name in _TEXT_LISTS:
+                values[name] = tuple(_expand(text, row) for text in value)
+            elif name in _RECORD_LISTS:
+                values[name] = tuple(_RECORD_LISTS[name](*item) for item in value)
+            else:
+                values[name] = _expand(value, row)
+        return cls(**values, row=row)
+
+
+FIELDS = tuple(f.name for f in fields(Case) if f.name not in ("row", "positional_id", "unanswered"))
+_TEXT_LISTS = frozenset({"reference", "key_facts", "contexts", "tags", "source_id", "retrieved_ids"})
+_RECORD_LISTS: dict[str, Any] = {"history": Message, "tool_calls": ToolCall, "expected_tool_calls": ToolCall}
+
+
+@dataclass(frozen=True, slots=True)
+class CaseSet:
+    """The cases of one input, in its order."""
+
+    source: str  # the file's name, for messages
+    cases: list[Case]
+    fields: frozenset[str]  # the case fields that the input has
+    columns: tuple[str, ...]  # all of the input's columns
+
+    def has(self, name: str) -> bool:
+        if name in FIELDS:
+            return name in self.fields
+        return column_key(name) in map(column_key, self.columns)
+
+
+def column_key(name: str) -> str:
+    """`Key Facts `, `key-facts` and `key_facts` are one column name."""
+    return "_".join(name.replace("-", " ").replace("_", " ").casefold().split())
+
+
+def _shorten(text: str, columns: Mapping[str, str]) -> Any:
+    return {"column": columns[text]} if len(text) > 40 and text in columns else text
+
+
+def _expand(value: Any, row: Mapping[str, Any]) -> Any:
+    return row[value["column"]] if isinstance(value, dict) else value

@@ -1,0 +1,38 @@
+"""What can go wrong, sorted by who has to act on it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class AdjudgeError(Exception):
+    """The user has to fix something. The message says what, and a command exits with 2."""
+
+
+class InputError(AdjudgeError):
+    """A file, an option or a criterion cannot be used as given."""
+
+
+class JudgeError(AdjudgeError):
+    """The judge cannot work at all: a wrong key, an unknown model, a failed download."""
+
+
+class StoreError(AdjudgeError):
+    """The store is full, locked, damaged or from a newer release."""
+
+
+class Unanswered(Exception):
+    """One question got no usable answer, so its case becomes an `error`."""
+
+
+class Halted(Unanswered):
+    """No further call can succeed (spent quota or budget, dead endpoint). The run ends incomplete."""
+
+
+class InvalidReply(Exception):
+    """A reply does not answer the question as asked. It is kept for inspection and asked for again."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to an error about a mistyped name; empty if nothing is close."""
+    close = get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""

@@ -1,0 +1,108 @@
+"""The typed questions that criteria ask and judges answer. None of them holds prompt text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+from adjudge.core.case import Message
+
+Answer = TypeVar("Answer")
+
+
+class Example(NamedTuple):
+    fields: Mapping[str, Any]
+    verdict: str
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Guidance:
+    """What a rubric adds to a question. Only a language model can follow it."""
+
+    instructions: str = ""
+    examples: tuple[Example, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question(Generic[Answer]):
+    guidance: Guidance | None = None
+
+
+class Ruling(NamedTuple):
+    holds: bool | None  # None: the judge is not confident
+    reason: str
+    probability: float | None = None  # that it holds; only a classifier gives one
+
+
+@dataclass(frozen=True, slots=True)
+class Match(Question[Ruling]):
+    """Does the answer give the key information of any one reference, and all of the key facts?"""
+
+    answer: str
+    references: tuple[str, ...] = ()
+    key_facts: tuple[str, ...] = ()
+    question: str | None = None
+    history: tuple[Message, ...] = ()
+
+
+class Quote(NamedTuple):
+    passage: int  # counted from 0
+    text: str  # as it stands in the passage
+
+
+# `ambiguous`: supported on one reading of a source that allows another.
+# `no_claim`: a greeting, a question, an admission of not knowing.
+Status = Literal["supported", "ambiguous", "contradicted", "unsupported", "no_claim", "unsure"]
+
+
+class Finding(NamedTuple):
+    status: Status
+    evidence: tuple[Quote, ...] = ()
+    reason: str = ""
+
+
+class Findings(NamedTuple):
+    each: tuple[Finding, ...]  # one for each statement, in order
+    probability: float | None = None  # that every claim is supported; only a classifier gives one
+
+
+@dataclass(frozen=True, slots=True)
+class Support(Question[Findings]):
+    """Do the passages support each statement? The statements are the sentences of one text."""
+
+    statements: tuple[str, ...]
+    passages: tuple[str, ...]
+    question: str | None = None
+    history: tuple[Message, ...] = ()
+
+
+class Choice(NamedTuple):
+    level: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Grade(Question[Choice]):
+    """Which level of this scale describes the fields?"""
+
+    instructions: str
+    fields: Mapping[str, Any]
+    scale: Mapping[str, str]  # each level with its description, worst first
+
+
+@dataclass(frozen=True, slots=True)
+class Similarity(Question[float]):
+    """The cosine of two texts' embeddings. The embedding model answers it, not the judge."""
+
+    first: str
+    second: str
+
+
+@dataclass(frozen=True, slots=True)
+class Compose(Question[dict[str, Any]]):
+    """Write something from the fields, as an object of this JSON schema: test questions, a rubric."""
+
+    instructions: str
+    fields: Mapping[str, Any]
+    schema: Mapping[str, Any]  # objects, arrays, strings, integers, booleans and enums; all keys required
+    room: int = 1500  # about how many tokens the reply needs

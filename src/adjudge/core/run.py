@@ -1,0 +1,109 @@
+"""A run: every case with its verdicts, and what is needed to tell whether two runs compare."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, NamedTuple, Self
+
+from adjudge.core.case import Case
+from adjudge.core.digest import digest
+from adjudge.core.usage import NO_USAGE, Usage
+from adjudge.core.verdict import Verdict
+
+Role = Literal["judge", "escalate", "embeddings"]
+
+
+@dataclass(slots=True)
+class JudgeInfo:
+    """Never holds a key, or a URL's password."""
+
+    provider: str
+    model: str
+    endpoint: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)  # as asked for
+    revision: str = ""  # of our own prompts, or of the embedded judge's method and weights
+    role: Role = "judge"
+    used: dict[str, Any] = field(default_factory=dict)  # the settings really sent, after adapting
+    versions: list[str] = field(default_factory=list)  # the model versions that the replies named
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}:{self.model}" if self.model else self.provider
+
+
+@dataclass(frozen=True, slots=True)
+class CriterionInfo:
+    name: str
+    version: str
+    description: str
+    reads: tuple[str, ...]  # the fields and columns that the verdict depends on
+    threshold: float  # the lowest score that passes
+    scale: Mapping[str, str]  # a rubric's levels, worst first; empty where people label pass or fail
+    labelled_as: str  # its own name, or that of the built-in it extends
+    roles: tuple[Role, ...]  # who answers its questions; empty for a plain check
+
+
+@dataclass(slots=True)
+class RunInfo:
+    id: str
+    name: str | None
+    created: str  # ISO 8601, in UTC
+    source: str
+    columns: tuple[str, ...]  # the input's
+    judges: list[JudgeInfo]
+    criteria: dict[str, CriterionInfo]
+    repeats: int = 1
+    usage: Usage = NO_USAGE
+    seconds: float = 0.0
+    stopped: str | None = None  # why the run ended before every question was asked
+    target: str | None = None  # the system that gave the answers, if this run ran it
+
+    @property
+    def label(self) -> str:
+        return self.name or self.id
+
+    @property
+    def judge_name(self) -> str:
+        jury = " + ".join(judge.name for judge in self.judges if judge.role == "judge")
+        escalations = [judge.name for judge in self.judges if judge.role == "escalate"]
+        return " then ".join([jury, *escalations]) if jury else "none"
+
+    def judges_of(self, criterion: str) -> list[JudgeInfo]:
+        return [judge for judge in self.judges if judge.role in self.criteria[criterion].roles]
+
+    def measure(self, criterion: str) -> str:
+        """Equal in two runs when their scores compare. The endpoint's address may differ."""
+        judges = sorted(
+            digest([j.role, j.model, j.settings, j.revision, sorted(j.versions)])
+            for j in self.judges_of(criterion)
+        )
+        return digest([self.criteria[criterion].version, judges, self.repeats if judges else 1], 12)
+
+    def to_record(self) -> dict[str, Any]:
+        return asdict(self) | {"usage": self.usage._asdict()}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        parsed = {
+            "columns": tuple(record["columns"]),
+            "judges": [JudgeInfo(**judge) for judge in record["judges"]],
+            "criteria": {
+                name: CriterionInfo(**c | {"reads": tuple(c["reads"]), "roles": tuple(c["roles"])})
+                for name, c in record["criteria"].items()
+            },
+            "usage": Usage(**record["usage"]),
+        }
+        return cls(**{**record, **parsed})
+
+
+class Result(NamedTuple):
+    case: Case
+    verdicts: dict[str, Verdict]  # one for each of the run's criteria
+
+
+@dataclass(repr=False)
+class RunData:
+    info: RunInfo
+    results: list[Result]  # in the input's order
+
+    def verdicts(self, criterion: str) -> Iterator[tuple[Case, Verdict]]:
+        return ((case, verdicts[criterion]) for case, verdicts in self.results)

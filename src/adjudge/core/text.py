@@ -1,0 +1,60 @@
+"""Cuts text into the sentences that judges point at by number."""
+
+import re
+from collections.abc import Iterator
+
+# A fenced code block is one unit: its lines claim nothing alone.
+_CODE_OR_LINE = re.compile(r"^[ \t]*(```|~~~).*?(?:\n[ \t]*\1[^\n]*|\Z)|[^\n]+", re.MULTILINE | re.DOTALL)
+_END = re.compile(r"""(?<![.!?])[.!?]++["'”’)\]*_]*+(?=\s)|[。！？؟।]++[」』”’）]*+|`[^`\n]{1,200}`""")
+_LAST_WORD = re.compile(r"[\w.]*$")
+_NEXT = re.compile(r"\s*(\S)")
+_BEFORE_NAME = re.compile(
+    r"(?:mrs?|ms|dr|prof|st|mt|gen|sen|rep|gov|lt|col|sgt|capt|rev|vs?|cf|e\.g|i\.e)", re.I
+)
+# These may also end a sentence, so they do if a capital follows.
+_SHORT_FORM = re.compile(
+    r"(?:etc|inc|ltd|co|corp|jr|sr|no|fig|vol|approx|ca|min|max|oz|lbs?|ft|hrs?|tsp|tbsp|al|ave|dept|bzw"
+    r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec|[ap]\.m|ph\.d)",
+    re.I,
+)
+_INITIALS = re.compile(r"(?:[^\W\d]\.)+[^\W\d]|[A-Z]")
+_LIST_NUMBER = re.compile(r"[\s#>*_-]*(?:\d{1,3}|[a-z])")
+_CONTENT = re.compile(r"[^\W_]")
+
+
+def sentences(text: str) -> tuple[str, ...]:
+    """Every piece is a substring of `text`, in order, and no letter or digit is left out."""
+    pieces: list[str] = []
+    for block in _CODE_OR_LINE.finditer(text):
+        pieces.extend([block[0]] if block[1] else _split_line(block[0]))
+    return tuple(piece.strip() for piece in pieces if _CONTENT.search(piece))
+
+
+def _split_line(line: str) -> Iterator[str]:
+    start = 0
+    for end in _END.finditer(line):
+        if end[0][0] != "`" and (end[0] != "." or _full_stop(line, start, end.start())):
+            yield line[start : end.end()]
+            start = end.end()
+    yield line[start:]
+
+
+def _full_stop(line: str, start: int, dot: int) -> bool:
+    if dot - start < 12 and start == 0 and _LIST_NUMBER.fullmatch(line, start, dot):
+        return False
+    last = _LAST_WORD.search(line[max(start, dot - 12) : dot])
+    word = last[0] if last else ""
+    if _SHORT_FORM.fullmatch(word):
+        following = _NEXT.match(line, dot + 1)
+        return following is None or following[1].isupper()
+    return not (_BEFORE_NAME.fullmatch(word) or _INITIALS.fullmatch(word))
+
+
+def clip(text: str, length: int) -> str:
+    """One line of at most `length` characters, for lists and messages."""
+    line = " ".join(text[: length * 4].split())
+    return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1].rstrip() + "…"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,69 @@
+"""What a criterion says about a case."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
+
+from adjudge.core.usage import NO_USAGE, Usage
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    UNSURE = "unsure"
+    NOT_APPLICABLE = "not_applicable"
+    ERROR = "error"
+
+    @property
+    def decided(self) -> bool:
+        return self is Outcome.PASS or self is Outcome.FAIL
+
+    @property
+    def undecided(self) -> bool:
+        return self is Outcome.UNSURE or self is Outcome.ERROR
+
+
+class Vote(NamedTuple):
+    """One reading of a case that several judges, or several repeats, read."""
+
+    judge: str
+    repeat: int
+    outcome: Outcome
+    score: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    outcome: Outcome
+    score: float | None = None  # in 0..1 for `pass` and `fail`, and None otherwise
+    reason: str = ""
+    details: Mapping[str, Any] = field(default_factory=dict)  # JSON: the claims, the level...
+    votes: tuple[Vote, ...] = ()
+    usage: Usage = NO_USAGE
+    requests: tuple[str, ...] = ()  # the store's keys for the prompts and replies behind it
+
+    @classmethod
+    def unsure(cls, reason: str, **details: Any) -> Self:
+        return cls(Outcome.UNSURE, None, reason, details)
+
+    @classmethod
+    def not_applicable(cls, reason: str, **details: Any) -> Self:
+        return cls(Outcome.NOT_APPLICABLE, None, reason, details)
+
+    @classmethod
+    def error(cls, reason: str, **details: Any) -> Self:
+        return cls(Outcome.ERROR, None, reason, details)
+
+    def to_record(self) -> dict[str, Any]:
+        """All but the outcome, score and reason, which stores and files keep in columns of their own."""
+        usage = {name: n for name, n in self.usage._asdict().items() if n != 0}
+        record = {"details": self.details, "votes": self.votes, "usage": usage, "requests": self.requests}
+        return {name: value for name, value in record.items() if value}
+
+    @classmethod
+    def from_record(cls, outcome: str, score: float | None, reason: str, record: Mapping[str, Any]) -> Self:
+        votes = tuple(Vote(judge, n, Outcome(o), s) for judge, n, o, s in record.get("votes", ()))
+        usage = Usage(**record["usage"]) if "usage" in record else NO_USAGE
+        requests = tuple(record.get("requests", ()))
+        return cls(Outcome(outcome), score, reason, record.get("details", {}), votes, usage, requests)

@@ -1,0 +1,1 @@
+"""Criteria ask typed questions and compute a verdict from the answers."""

@@ -1,0 +1,1 @@
+"""One file for each built-in criterion; the file's name is the criterion's."""

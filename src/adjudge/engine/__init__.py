@@ -1,0 +1,1 @@
+"""Runs criteria over cases: scheduling, stored answers and the budget."""

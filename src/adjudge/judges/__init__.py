@@ -1,0 +1,1 @@
+"""Judges answer typed questions."""

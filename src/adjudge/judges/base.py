@@ -1,0 +1,52 @@
+"""What the engine needs of a judge.
+
+Asking has three steps so that the engine can put the store between them: `render` a question as a
+request, `call` for a reply unless one is stored, and `read` the reply as an answer.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from adjudge.core.exchange import Reply, Request
+from adjudge.core.questions import Answer, Question
+from adjudge.core.run import JudgeInfo
+from adjudge.core.usage import Usage
+
+
+class Judge(ABC):
+    """Cheap to build: clients and models load on the first `call`, which a stored run never makes."""
+
+    info: JudgeInfo
+    window: int  # how many questions are worth having under way; the judge paces its own calls
+
+    @abstractmethod
+    def can_answer(self, kind: type[Question[Any]], guided: bool) -> bool:
+        """`guided`: the questions will carry a rubric's instructions or examples."""
+
+    @abstractmethod
+    def render(self, question: Question[Any]) -> Request:
+        """Deterministic, since the request is part of the stored answer's key."""
+
+    @abstractmethod
+    async def call(self, request: Request, rejected: Sequence[Reply] = ()) -> Reply:
+        """One reply, after any waits and transport retries. `rejected` are the earlier, invalid ones.
+
+        Raises Unanswered if this request cannot be served, Halted if none can for now, and
+        JudgeError if the judge is set up wrongly.
+        """
+
+    @abstractmethod
+    def read(self, question: Question[Answer], text: str) -> Answer:
+        """Raises InvalidReply unless `text` answers the question in full."""
+
+    def expected_usage(self, request: Request) -> Usage:
+        """For a dry run. Needs no key and no network."""
+        return Usage(calls=1)
+
+    def worst_cost(self, request: Request, rejected: Sequence[Reply] = ()) -> float | None:
+        """The most that `call` can cost, in dollars; None if the price is unknown."""
+        return 0.0
+
+    async def aclose(self) -> None:  # noqa: B027
+        """Releases connections and threads. A later `call` opens them again."""

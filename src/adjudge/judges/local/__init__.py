@@ -1,0 +1,1 @@
+"""The embedded judge: a classifier that runs on this machine."""

@@ -1,0 +1,1 @@
+"""Arrays in, estimates out. Nothing here knows of cases, judges or files."""

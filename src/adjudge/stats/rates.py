@@ -1,0 +1,73 @@
+"""Rates and means of values in 0..1, with intervals that hold at small n and under clustering.
+
+Plain Python, so that a run does not wait for numpy to load.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
+
+from adjudge.stats.estimate import UNDEFINED, Estimate, z_value
+
+Groups = Sequence[Hashable | None]
+"""The cluster of each value. None is a cluster of one."""
+
+
+def wilson(share: float, n: float, confidence: float = 0.95) -> tuple[float, float]:
+    """Wilson's (1927) score interval. `n` may be an effective, fractional size."""
+    z2 = z_value(confidence) ** 2
+    centre = share + z2 / (2 * n)
+    half = math.sqrt(z2 * max(share * (1 - share), 0) / n + z2 * z2 / (4 * n * n))
+    low, high = (centre - half) / (1 + z2 / n), (centre + half) / (1 + z2 / n)
+    return (0.0 if share <= 0 else low), (1.0 if share >= 1 else high)
+
+
+def effective_size(values: Sequence[float], groups: Groups | None = None) -> float:
+    """How many independent cases these clustered ones are worth: n over Kish's design effect."""
+    n = len(values)
+    clusters: dict[Hashable, list[float]] = {}
+    for index, group in enumerate(groups or ()):
+        clusters.setdefault((index,) if group is None else group, []).append(values[index])
+    k = len(clusters)
+    if k in (0, n):
+        return n
+    size = sum(len(members) ** 2 for members in clusters.values()) / n
+    average = math.fsum(values) / n
+    spread = math.fsum((value - average) ** 2 for value in values)
+    if k == 1 or spread < 1e-12:
+        return n / size  # nothing shows that a cluster's cases differ, so take them as copies
+    between = math.fsum((math.fsum(m) - len(m) * average) ** 2 for m in clusters.values()) * k / (k - 1)
+    # The correlation is seen only through the rarer outcome. Where that is scarce the estimate
+    # runs low, so it is drawn towards "copies" by one imagined cluster's worth of evidence.
+    seen = spread / (average * (1 - average)) * min(average, 1 - average) / size
+    effect = (seen * between / spread + size) / (seen + 1)
+    return n / min(max(effect, 1.0), size)
+
+
+def mean(values: Sequence[float], groups: Groups | None = None, confidence: float = 0.95) -> Estimate:
+    """The mean of scores in 0..1. For scores of only 0 and 1 this is the Wilson interval."""
+    if not values:
+        return UNDEFINED
+    average = math.fsum(values) / len(values)
+    n = effective_size(values, groups)
+    most = average * (1 - average)
+    if most > 0:
+        # Scores between the ends vary less than a coin does, which is worth more cases. A small
+        # sample may have missed the extremes, so z² imagined coin tosses temper its variance.
+        variance = math.fsum((value - average) ** 2 for value in values) / len(values)
+        imagined = z_value(confidence) ** 2
+        n *= most * (n + imagined) / (n * variance + imagined * most)
+    return Estimate(average, *wilson(average, n, confidence))
+
+
+def pass_rate(
+    passed: Sequence[bool | None], groups: Groups | None = None, confidence: float = 0.95
+) -> Estimate:
+    """The share of decided cases that passed. None is undecided: the interval holds it either way."""
+    if not passed:
+        return UNDEFINED
+    worst = mean([float(p is True) for p in passed], groups, confidence)
+    decided = len(passed) - passed.count(None)
+    if decided == len(passed):
+        return worst
+    best = mean([float(p is not False) for p in passed], groups, confidence)
+    return Estimate(passed.count(True) / decided if decided else None, worst.low, best.high)
