@@ -1,0 +1,134 @@
+"""The one way in which YAML is read: plain data only, within limits, and with few surprises.
+
+Plain scalars follow YAML 1.2 where that loses nothing, and otherwise stay as they were typed. So `yes`,
+`no`, `on`, `2026-01-31`, `12:30` and `007` are text.
+"""
+
+import re
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from adjudge.core.errors import InputError
+
+MAX_DEPTH = 100
+MAX_ALIASED_VALUES = 1_000_000
+MAX_ALIASED_CHARACTERS = 200_000_000
+
+_TAG = "tag:yaml.org,2002:"
+_PLAIN_SCALARS = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"-?(?:0|[1-9][0-9]{0,99})",
+    "float": r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+|(?:0|[1-9][0-9]*)\.)(?:[eE][-+]?[0-9]{1,2})?|-?[1-9][eE]-[0-9]{1,2}",
+    "merge": r"<<",
+}
+
+
+def load_yaml(path: str | PathLike[str]) -> Any:
+    """The file's one document; None if it is empty."""
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    return parse_yaml(content, str(path))
+
+
+def parse_yaml(content: str | bytes, source: str, *, numbers: bool = True) -> Any:
+    """Without `numbers`, a plain `1.10` or `true` stays the text that it is in a table's cell."""
+    import yaml
+
+    loader = _loader(numbers)
+    try:
+        _check_limits(yaml.parse(content, loader), source)
+        return yaml.load(content, loader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        place = f"{source}, line {mark.line + 1}" if mark else source
+        problem = ", ".join(part for part in (error.context, error.problem) if part)
+        raise InputError(f"{place}: not valid YAML: {problem}.{_advice(problem)}") from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{source}: not valid YAML: {error.reason}. Save the file as UTF-8.") from None
+    except (ValueError, KeyError) as error:  # from an explicit tag, as in `!!int x`
+        raise InputError(f"{source}: a value does not fit its `!!` tag: {error}.") from None
+
+
+def _advice(problem: str) -> str:
+    if "cannot start any token" in problem or "tab" in problem.split():
+        return " Indent with spaces, not tabs, and put text that starts with @, % or ` in quotes."
+    if "mapping values are not allowed" in problem or "unhashable" in problem:
+        return " Check the indentation, and put text that holds `: ` or starts with `{` in quotes."
+    return ""
+
+
+def _check_limits(events: Any, source: str) -> None:
+    """Measures what aliases would expand to, before anything is built."""
+    import yaml
+
+    sizes: dict[str, tuple[int, int, int]] = {}  # by anchor: values, characters, depth
+    opened: list[list[Any]] = []  # anchor, values and characters before it, greatest depth inside it
+    values = characters = aliased_values = aliased_characters = 0
+    for event in events:
+        depth, problem = len(opened), ""
+        if isinstance(event, yaml.ScalarEvent):
+            values, characters = values + 1, characters + len(event.value)
+            if event.anchor:
+                sizes[event.anchor] = (1, len(event.value), 0)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append([event.anchor, values, characters, depth + 1])
+            values, depth = values + 1, depth + 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before, characters_before, depth = opened.pop()
+            if anchor:
+                sizes[anchor] = (values - values_before, characters - characters_before, depth - len(opened))
+        elif isinstance(event, yaml.AliasEvent):
+            if any(event.anchor == outer[0] for outer in opened):
+                problem = f"the alias *{event.anchor} stands inside its own anchor"
+            more_values, more_characters, height = sizes.get(event.anchor or "", (0, 0, 0))
+            values, aliased_values = values + more_values, aliased_values + more_values
+            characters, aliased_characters = (
+                characters + more_characters,
+                aliased_characters + more_characters,
+            )
+            depth += height
+        if opened:
+            opened[-1][3] = max(opened[-1][3], depth)
+        if depth > MAX_DEPTH:
+            problem = f"values are nested more than {MAX_DEPTH} deep"
+        elif aliased_values > MAX_ALIASED_VALUES or aliased_characters > MAX_ALIASED_CHARACTERS:
+            problem = (
+                f"aliases expand to more than {MAX_ALIASED_VALUES:,} values "
+                f"or {MAX_ALIASED_CHARACTERS:,} characters"
+            )
+        if problem:
+            raise InputError(f"{source}, line {event.start_mark.line + 1}: {problem}.")
+
+
+@cache
+def _loader(numbers: bool) -> Any:
+    import yaml
+
+    base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+    class Loader(base):  # type: ignore[misc]
+        def flatten_mapping(self, node: Any) -> None:
+            # PyYAML would keep the last of two equal keys, and lose the first without a word.
+            if not hasattr(node, "checked"):  # a merged mapping comes here again, with its merges done
+                node.checked = True
+                seen = set()
+                for key, _ in node.value:
+                    if isinstance(key, yaml.ScalarNode) and key.tag != _TAG + "merge":
+                        if key.value in seen:
+                            problem = f"the key {key.value!r} appears twice"
+                            raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                        seen.add(key.value)
+            super().flatten_mapping(node)
+
+    Loader.yaml_implicit_resolvers = {}
+    for kind in _PLAIN_SCALARS if numbers else ("null", "merge"):
+        Loader.add_implicit_resolver(_TAG + kind, re.compile(rf"(?:{_PLAIN_SCALARS[kind]})\Z"), None)
+    kept = {None, *(_TAG + kind for kind in ("null", "bool", "int", "float", "str", "seq", "map"))}
+    Loader.yaml_constructors = {tag: make for tag, make in base.yaml_constructors.items() if tag in kept}
+    Loader.add_constructor(_TAG + "merge", base.construct_yaml_str)
+    return Loader
