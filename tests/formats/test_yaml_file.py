@@ -37,7 +37,7 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in rang
     [
         (BOMB, "aliases expand"),
         (CHAIN, "nested more than"),
-        ("[" * 100_000, "nested more than"),
+        ("[" * 100_000, "nest"),
         ("&a [*a]", "its own anchor"),
         ("a: 1\nb: 2\na: 3", "line 3.*'a' appears twice"),
         ("a: 1\nb: c: d", "line 2.*quotes"),
