@@ -64,6 +64,7 @@ class Finding(NamedTuple):
 class Findings(NamedTuple):
     each: tuple[Finding, ...]  # one for each statement, in order
     probability: float | None = None  # that every claim is supported; only a classifier gives one
+    useful: tuple[Ruling, ...] = ()  # for a Coverage question: one for each passage, in order
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +73,33 @@ class Support(Question[Findings]):
 
     statements: tuple[str, ...]
     passages: tuple[str, ...]
+    question: str | None = None
+    history: tuple[Message, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage(Support):
+    """Support for a reference's statements (there may be none), and: is each passage useful?
+
+    One question for both, so that context precision and recall share a call. A judge that can
+    answer only Support answers it as that, which is all that recall needs.
+    """
+
+
+class Agreement(NamedTuple):
+    """For each sentence: does the other text say so too? None where it claims nothing."""
+
+    answer: tuple[bool | None, ...]
+    reference: tuple[bool | None, ...]
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Overlap(Question[Agreement]):
+    """Which sentences of the answer does the reference bear out, and which of its own are covered?"""
+
+    answer: tuple[str, ...]
+    reference: tuple[str, ...]
     question: str | None = None
     history: tuple[Message, ...] = ()
 

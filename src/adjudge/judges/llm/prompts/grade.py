@@ -1,0 +1,23 @@
+"""Which level of a rubric's scale fits?"""
+
+from adjudge.core.exchange import Request
+from adjudge.core.questions import Choice, Grade
+from adjudge.judges.llm.prompts.layout import request
+from adjudge.judges.llm.prompts.schema import TEXT, Schema, one_of, parse, record
+
+_REPLY = "Length is no merit. Reply in JSON: a reason of one or two sentences, then the verdict."
+
+
+def render(grade: Grade) -> Request:
+    levels = [f"{level}: {meaning}" if meaning else level for level, meaning in grade.scale.items()]
+    task = "\n".join([grade.instructions.strip(), "The verdict is one of:", *levels, _REPLY])
+    return request(task, grade.guidance, grade.fields, _schema(grade), room=200)
+
+
+def read(grade: Grade, text: str) -> Choice:
+    reply = parse(text, _schema(grade))
+    return Choice(reply["verdict"], reply["reason"])
+
+
+def _schema(grade: Grade) -> Schema:
+    return record(reason=TEXT, verdict=one_of(grade.scale))

@@ -1,0 +1,37 @@
+"""Does the answer match the reference?"""
+
+from adjudge.core.exchange import Request
+from adjudge.core.questions import Match, Ruling
+from adjudge.judges.llm.prompts.layout import request
+from adjudge.judges.llm.prompts.schema import TEXT, one_of, parse, record
+
+_TASK = """\
+Decide whether the answer gives the same key information as the reference, which is correct. \
+Key information is what the question asks for.
+pass: it does. Other wording, another language, extra detail that does not conflict, and leaving out \
+what was not asked are fine.
+fail: it contradicts the reference, misses the key point, hedges between options, or declines or \
+does not know although the reference has the answer.
+Length and style are no merit."""
+_SEVERAL = "The numbered references are alternatives: matching any one is enough."
+_KEY_FACTS = "The key facts are correct too, and the answer must state every one of them to pass."
+_REPLY = "Reply in JSON: a reason of one or two sentences, then the verdict."
+_SCHEMA = record(reason=TEXT, verdict=one_of(["pass", "fail"]))
+
+
+def render(match: Match) -> Request:
+    task = _TASK if match.references else _TASK.replace("the reference", "the list of key facts")
+    rules = [task, _SEVERAL * (len(match.references) > 1), _KEY_FACTS * bool(match.key_facts), _REPLY]
+    fields = {
+        "history": match.history,
+        "question": match.question,
+        "reference": match.references or None,
+        "key_facts": match.key_facts or None,
+        "answer": match.answer,
+    }
+    return request("\n".join(filter(None, rules)), match.guidance, fields, _SCHEMA, room=200)
+
+
+def read(match: Match, text: str) -> Ruling:
+    reply = parse(text, _SCHEMA)
+    return Ruling(reply["verdict"] == "pass", reply["reason"])

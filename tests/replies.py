@@ -1,0 +1,45 @@
+"""Valid replies to adjudge's prompts, for the fake provider to give."""
+
+import json
+import re
+
+
+def field(user, name):
+    """The text inside a prompt's tag; empty if the tag is absent."""
+    found = re.search(rf"^<{name}>\n(.*?)\n</{name}>$", user, re.DOTALL | re.MULTILINE)
+    return found[1] if found else ""
+
+
+def numbers(user, prefix):
+    return [int(n) for n in re.findall(rf"^\[{prefix}(\d+)\] ", user, re.MULTILINE)]
+
+
+def verdict(level, reason="It fits."):
+    return json.dumps({"reason": reason, "verdict": level})
+
+
+def claims(*statuses, evidence=(1,)):
+    """A faithfulness reply with one status for each sentence."""
+    cited = {"unsupported": [], "no_claim": []}
+    entries = [
+        {"sentence": n, "evidence": cited.get(status, list(evidence)), "reason": "", "status": status}
+        for n, status in enumerate(statuses, 1)
+    ]
+    return json.dumps({"claims": entries})
+
+
+def sensible_reply(system, user, schema):
+    """Passes every case, as far as a valid reply can."""
+    keys = (schema or {}).get("properties", {})
+    status = "supported" if numbers(user, "C") else "unsupported"
+    if "passages" in keys:
+        passages = re.findall(r"^Passage (\d+):$", user, re.MULTILINE)
+        useful = [{"passage": int(n), "reason": "It helps.", "useful": True} for n in passages]
+        return json.dumps(json.loads(claims(*[status] * len(numbers(user, "R")))) | {"passages": useful})
+    if "claims" in keys or (not keys and numbers(user, "A")):
+        return claims(*[status] * len(numbers(user, "A")))
+    if "reference" in keys and "answer" in keys:
+        answer, reference = ([{"sentence": n, "status": "shared"} for n in numbers(user, p)] for p in "AR")
+        return json.dumps({"reason": "They agree.", "answer": answer, "reference": reference})
+    levels = keys.get("verdict", {}).get("enum", ["pass"])
+    return verdict("pass" if "pass" in levels else levels[-1])
