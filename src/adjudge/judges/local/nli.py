@@ -1,0 +1,143 @@
+"""Natural language inference: does a premise entail a hypothesis, contradict it, or neither?"""
+
+import json
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from safetensors import safe_open
+
+from adjudge.core.digest import digest
+from adjudge.core.errors import JudgeError
+from adjudge.judges.local.hub import Files
+from adjudge.judges.local.runtime import Exported, Floats, encode, open_session, open_tokenizer
+
+LONGEST = 512  # tokens in a pair
+_GRAPH_VERSION = 1  # raise it with every change to deberta.py
+_TOLERANCE = 0.5  # the mean error in a logit that int8 may have
+
+
+class Inference(NamedTuple):
+    """Three probabilities that add up to 1."""
+
+    entails: float
+    neutral: float
+    contradicts: float
+    state: Floats | None = None  # what the classifier read them from
+
+
+class Check(NamedTuple):
+    """The logits that transformers gives for a pair."""
+
+    premise: str
+    hypothesis: str
+    logits: Sequence[float]
+
+
+class Nli:
+    def __init__(self, files: Files, checks: Sequence[Check] = ()) -> None:
+        """Runs in int8 only if there are `checks`, and this processor passes them."""
+        config = json.loads(files.config.read_text(encoding="utf-8"))
+        self._labels = _labels(config, files.config)
+        self._tokenizer = open_tokenizer(files.tokenizer)
+        self._run: Callable[[Any], tuple[Floats, Floats | None]]
+        self.precision = "fp32"
+        if files.weights.suffix == ".onnx":
+            exported = Exported(files.weights)
+            self._run = lambda pair: (exported.run(pair.ids, pair.type_ids), None)
+            return
+        if checks:
+            self._run = _Deberta(files, config, int8=True).run
+            if self._error(checks) <= _TOLERANCE:
+                self.precision = "int8"
+                return
+        self._run = _Deberta(files, config, int8=False).run
+
+    def length(self, text: str) -> int:
+        return len(encode(self._tokenizer, text, marks=False).ids)
+
+    def infer(self, premise: str, hypothesis: str) -> Inference:
+        """The caller keeps the pair within LONGEST tokens."""
+        logits, state = self._run(encode(self._tokenizer, (premise, hypothesis)))
+        shares = np.exp(logits - logits.max(), dtype=np.float64)
+        entails, neutral, contradicts = np.bincount(self._labels, shares / shares.sum(), 3).tolist()
+        return Inference(entails, neutral, contradicts, state)
+
+    def _error(self, checks: Sequence[Check]) -> float:
+        pairs = [encode(self._tokenizer, (check.premise, check.hypothesis)) for check in checks]
+        found = np.array([self._run(pair)[0] for pair in pairs])
+        return float(np.abs(found - [check.logits for check in checks]).mean())
+
+
+def _labels(config: Mapping[str, Any], file: Path) -> list[int]:
+    """For each of the model's labels, its place in an Inference."""
+    named = config.get("id2label", {})
+    names = [named[key].lower() for key in sorted(named, key=int)]
+    places = [0 if name.startswith("entail") else 2 if name.startswith("contradict") else 1 for name in names]
+    if 0 not in places or len(places) < 2:
+        raise JudgeError(
+            f"{file} is not an NLI model's: its id2label must name 'entailment' and another label."
+        )
+    return places
+
+
+class _Deberta:
+    """The word embeddings stay in their file, which is mapped, so only the rows in use take memory."""
+
+    def __init__(self, files: Files, config: Mapping[str, Any], int8: bool) -> None:
+        if config.get("model_type") != "deberta-v2" or not _is_v3(config):
+            raise JudgeError(
+                f"{files.weights.parent} has no model.onnx, and only DeBERTa-v3 runs without one. "
+                "Export it: optimum-cli export onnx --model NAME FOLDER"
+            )
+        self._session = open_session(_graph(files.weights, config, int8))
+        tensors: Any = safe_open(files.weights, "numpy")
+        self._words = tensors.get_slice("deberta.embeddings.word_embeddings.weight")
+        self._buckets = _buckets(config["position_buckets"], config["max_position_embeddings"])
+
+    def run(self, pair: Any) -> tuple[Floats, Floats]:
+        ids = pair.ids
+        buckets = self._buckets[: len(ids), : len(ids)]
+        first, last = buckets[0, -1:], buckets[-1, :1] + 1
+        words = np.concatenate([self._words[token : token + 1] for token in ids], dtype=np.float32)
+        logits, state = self._session.run(
+            None, {"words": words, "offsets": buckets - first, "first": first, "last": last}
+        )
+        return logits[0], state[0]
+
+
+def _is_v3(config: Mapping[str, Any]) -> bool:
+    return bool(
+        config.get("share_att_key")
+        and not config.get("conv_kernel_size")
+        and not config.get("position_biased_input", True)
+    )
+
+
+def _buckets(count: int, longest: int) -> Any:
+    """For each two tokens, the row of their relative position: exact nearby, logarithmic further off."""
+    near = count // 2
+    offsets = np.arange(LONGEST)[:, None] - np.arange(LONGEST)
+    distances = np.maximum(np.abs(offsets), 1)
+    far = np.ceil(np.log(distances / near) / np.log((longest - 1) / near) * (near - 1)) + near
+    buckets = np.where(distances <= near, offsets, np.sign(offsets) * far)
+    return np.clip(buckets + count, 0, 2 * count - 1).astype(np.int64)
+
+
+def _graph(weights: Path, config: Mapping[str, Any], int8: bool) -> Path:
+    """Built once, and kept beside the Hugging Face cache. Two processes may race: both write the same."""
+    from huggingface_hub import cached_assets_path
+
+    facts = weights.stat()
+    name = digest([weights.resolve(), facts.st_size, facts.st_mtime_ns, int8, _GRAPH_VERSION], 16)
+    graph = cached_assets_path("adjudge") / f"{name}.onnx"
+    if not graph.exists():
+        from adjudge.judges.local.deberta import build
+
+        with tempfile.TemporaryDirectory(dir=graph.parent) as folder:
+            draft = Path(folder, graph.name)
+            draft.write_bytes(build(str(weights), config, int8).SerializeToString())
+            draft.replace(graph)
+    return graph
