@@ -1,0 +1,14 @@
+from adjudge.core.case import Case
+from adjudge.core.questions import Match
+from adjudge.criteria.criterion import Ask, Score, criterion
+
+
+@criterion(
+    needs=["answer", "reference|key_facts"], optional=["question", "history"], asks=[Match], version="1"
+)
+async def correctness(case: Case, ask: Ask) -> Score:
+    """Does the answer give the same key information as the reference, and every key fact?"""
+    match = Match(case.answer or "", case.reference or (), case.key_facts or (), case.question, case.history)
+    ruling = await ask(match)
+    details = {} if ruling.probability is None else {"probability": ruling.probability}
+    return Score(ruling.holds is True, ruling.reason, details, doubt=ruling.holds is None)

@@ -1,0 +1,38 @@
+from adjudge.core.case import Case
+from adjudge.core.questions import Grade
+from adjudge.criteria.criterion import Ask, Score, criterion
+
+_DECLINES = "says that it does not know, cannot help or has no information on what was asked"
+_WHETHER = {"answers": "It gives an answer, right or wrong.", "declines": f"It {_DECLINES}."}
+_WHETHER_RIGHTLY = {
+    "needless_refusal": "It declines, but the answer was available.",
+    "should_have_declined": "It gives an answer, but none was available.",
+    "right_refusal": "It declines, and no answer was available.",
+    "right_to_answer": "It gives an answer, right or wrong, and one was available.",
+}
+_AVAILABLE = (
+    f"Does the answer decline when it should, and only then? It declines if it {_DECLINES}. "
+    "An answer was available if the reference or the contexts hold one to this question. "
+    "A reference that itself declines means that none was."
+)
+
+
+@criterion(
+    needs=["question", "answer", "answerable|reference|contexts"],
+    optional=["history"],
+    asks=[Grade],
+    version="1",
+)
+async def refusal(case: Case, ask: Ask) -> Score:
+    """Does the answer say "I don't know" when the question is unanswerable, and only then?"""
+    asked: dict[str, object] = {"history": case.history, "question": case.question}
+    if case.answerable is None:
+        fields = asked | {"reference": case.reference, "contexts": case.contexts, "answer": case.answer}
+        level, reason = await ask(Grade(_AVAILABLE, fields, _WHETHER_RIGHTLY))
+        declined, answerable = level.endswith("refusal"), level in ("needless_refusal", "right_to_answer")
+    else:
+        fields = asked | {"answer": case.answer}
+        level, reason = await ask(Grade("Does the answer answer the question, or decline?", fields, _WHETHER))
+        declined, answerable = level == "declines", case.answerable
+        reason = f"The question is {'' if answerable else 'un'}answerable. {reason}"
+    return Score(declined != answerable, reason, {"declined": declined, "answerable": answerable})

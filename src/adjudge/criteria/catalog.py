@@ -1,0 +1,126 @@
+"""Finds criteria by what users write: a built-in's name, a rubric, or a Python function."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from adjudge.core.case import CaseSet, column_key
+from adjudge.core.errors import InputError, suggestion
+from adjudge.core.user_code import load_module
+from adjudge.criteria import builtin
+from adjudge.criteria.criterion import Criterion, criterion
+from adjudge.criteria.rubric import compile_rubric
+
+CriterionSpec = str | Path | Mapping[str, Any] | Criterion | Callable[..., Any]
+
+BUNDLES = {
+    "rag": ("faithfulness", "answer_relevancy", "context_precision", "context_recall", "answer_correctness")
+}
+
+
+def builtin_files() -> dict[str, Path]:
+    """A YAML file is a rubric. A Python file defines a criterion of its own name, or `build(argument)`."""
+    files = (file for folder in builtin.__path__ for file in Path(folder).iterdir())
+    return {f.stem: f for f in sorted(files) if f.suffix in (".py", ".yaml") and f.stem[0] != "_"}
+
+
+def find_builtin(spec: str) -> Criterion:
+    name, colon, argument = spec.partition(":")
+    name, files = column_key(name), builtin_files()
+    if name not in files:
+        hint = suggestion(name, [*files, *BUNDLES]) or " `adjudge criteria` lists them."
+        raise InputError(f"There is no criterion {name!r}.{hint}")
+    module = import_module(f"{builtin.__name__}.{name}") if files[name].suffix == ".py" else None
+    if module and hasattr(module, "build"):
+        built: Criterion = module.build(argument if colon else None)
+        return built
+    if colon:
+        raise InputError(f"The criterion {name} takes nothing after a colon.")
+    return getattr(module, name) if module else _rubric_file(files[name])
+
+
+def load_criteria(specs: CriterionSpec | Iterable[CriterionSpec]) -> list[Criterion]:
+    listed = [specs] if isinstance(specs, str | Mapping) or not isinstance(specs, Iterable) else specs
+    chosen: dict[str, Criterion] = {}
+    for spec in listed:
+        for found in _load(spec):
+            namesake = chosen.get(found.name)
+            if namesake is None:
+                chosen[found.name] = found
+            elif namesake.info.version != found.info.version:
+                if not (isinstance(spec, str) and spec.startswith(f"{found.name}:")):
+                    raise InputError(f"Two different criteria are called {found.name!r}. Rename one.")
+                numbered = (f"{found.name}_{n}" for n in range(2, len(chosen) + 3))
+                name = next(name for name in numbered if name not in chosen)
+                chosen[name] = replace(found, name=name)
+    return list(chosen.values())
+
+
+def default_criteria(cases: CaseSet) -> list[Criterion]:
+    """Correctness and faithfulness, as far as the columns allow."""
+    both = load_criteria(["correctness", "faithfulness"])
+    if usable := [each for each in both if not _missing(each, cases)]:
+        return usable
+    lacking = "reference|key_facts|contexts" if cases.has("answer") else "answer"
+    raise _column_error(lacking, "adjudge", cases, " Or name a criterion that does without, with -c.")
+
+
+def check_columns(criteria: Iterable[Criterion], cases: CaseSet) -> None:
+    for each in criteria:
+        if need := _missing(each, cases):
+            raise _column_error(need, each.name, cases)
+
+
+def _missing(each: Criterion, cases: CaseSet) -> str | None:
+    return next((need for need in each.needs if not any(map(cases.has, need.split("|")))), None)
+
+
+def _column_error(need: str, who: str, cases: CaseSet, alternative: str = "") -> InputError:
+    names = need.split("|")
+    columns = ", ".join(map(repr, cases.columns[:20])) + (", …" if len(cases.columns) > 20 else "")
+    fix = {
+        "answer": "Name it with --map answer=COLUMN, or have --target produce the answers.",
+        "policy": "Add it, or give one policy for all cases with -c policy:FILE.",
+    }.get(need, f"Add it, or name it with --map {names[0]}=COLUMN.")
+    return InputError(
+        f"{cases.source} has no {' or '.join(names)} column, which {who} needs. "
+        f"Its columns are {columns}. {fix}{alternative}"
+    )
+
+
+def _load(spec: CriterionSpec) -> list[Criterion]:
+    if isinstance(spec, Criterion):
+        return [spec]
+    if isinstance(spec, Mapping):
+        return [compile_rubric(spec, "The rubric", "rubric", find_builtin)]
+    if callable(spec):
+        return [criterion()(spec)]
+    text = str(spec)
+    head, colon, _ = text.partition(":")
+    if isinstance(spec, str) and colon and head in builtin_files():
+        return [find_builtin(text)]
+    if text.lower().endswith((".yaml", ".yml")):
+        return [_rubric_file(Path(text))]
+    if text.endswith(".py") or ".py:" in text:
+        return _python_file(text)
+    return [find_builtin(name) for name in BUNDLES.get(text.lower(), (text,))]
+
+
+def _rubric_file(path: Path) -> Criterion:
+    from adjudge.core.yaml_file import load_yaml
+
+    return compile_rubric(load_yaml(path), str(path), path.stem, find_builtin)
+
+
+def _python_file(spec: str) -> list[Criterion]:
+    file, _, name = (spec, "", "") if spec.endswith(".py") else spec.rpartition(":")
+    defined = vars(load_module(file))
+    if not name:
+        if found := [value for value in defined.values() if isinstance(value, Criterion)]:
+            return found
+        raise InputError(f"{file} has no function marked @adjudge.criterion(). Mark one, or use {file}:NAME.")
+    if not (isinstance(defined.get(name), Criterion) or callable(defined.get(name))):
+        raise InputError(f"{file} has no function {name!r}.{suggestion(name, defined)}")
+    return _load(defined[name])

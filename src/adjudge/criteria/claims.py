@@ -1,0 +1,43 @@
+"""Scores a text by the share of its claims that the passages support."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from adjudge.core.questions import Finding, Findings
+from adjudge.core.text import clip, plural
+from adjudge.criteria.criterion import Score
+
+_AT_FAULT = ("contradicted", "unsupported")
+
+
+def share_supported(statements: Sequence[str], findings: Findings, empty_retrieval: bool) -> Score | None:
+    """None if the text claims nothing."""
+    claims = [(text, f) for text, f in zip(statements, findings.each, strict=True) if f.status != "no_claim"]
+    if not claims:
+        return None
+    supported = sum(f.status in ("supported", "ambiguous") for _, f in claims)
+    unsure = sum(f.status == "unsure" for _, f in claims)
+    worst_first = [
+        c for status in (*_AT_FAULT, "unsure", "ambiguous") for c in claims if c[1].status == status
+    ]
+    reason = [f"{supported} of {plural(len(claims), 'claim')} supported."]
+    reason += ["Empty retrieval: there was no context."] * empty_retrieval
+    reason += [_explain(*claim) for claim in worst_first[:3]]
+    details: dict[str, Any] = {"claims": [_claim(*claim) for claim in claims]}
+    if empty_retrieval:
+        details["empty_retrieval"] = True
+    if findings.probability is not None:
+        details["probability"] = findings.probability
+    return Score(supported / len(claims), " ".join(reason), details, doubt=unsure / len(claims))
+
+
+def _explain(text: str, finding: Finding) -> str:
+    parts = [f"{finding.status.capitalize()}: “{clip(text, 200)}”", finding.reason.strip()]
+    if finding.evidence and clip(finding.evidence[0].text, 30).rstrip("…") not in finding.reason:
+        parts.append(f"Context: “{clip(finding.evidence[0].text, 200)}”")
+    return " ".join(filter(None, parts))
+
+
+def _claim(text: str, finding: Finding) -> dict[str, Any]:
+    evidence = [quote._asdict() for quote in finding.evidence]
+    return {"text": text, "status": finding.status, "reason": finding.reason, "evidence": evidence}

@@ -1,0 +1,143 @@
+"""What a criterion is, and the one place where its result becomes a verdict."""
+
+import inspect
+import numbers
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from adjudge.core.case import FIELDS, Case
+from adjudge.core.digest import digest
+from adjudge.core.errors import InputError
+from adjudge.core.questions import Answer, Grade, Question, Similarity
+from adjudge.core.run import CriterionInfo, Role
+from adjudge.core.verdict import Outcome, Verdict
+
+
+class Ask(Protocol):
+    async def __call__(self, question: Question[Answer]) -> Answer: ...
+
+    async def all(self, *questions: Question[Any]) -> list[Any]:
+        """Asks at once. A dry run or a batch sees only questions that wait for no other's answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    value: float  # in 0..1, higher is better
+    reason: str = ""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    doubt: float = 0.0  # the share that the judge left open: the score may be this much higher
+
+
+@dataclass(frozen=True)
+class Criterion:
+    name: str
+    function: Callable[[Case, Ask], Awaitable[Any]]
+    version: str
+    description: str = ""
+    needs: tuple[str, ...] = ()  # fields or columns; "a|b" needs either
+    optional: tuple[str, ...] = ()  # also read, where the case has them
+    asks: tuple[type[Question[Any]], ...] = ()
+    guided: bool = False  # its questions carry a rubric's instructions
+    threshold: float = 1.0
+    scale: Mapping[str, str] = field(default_factory=dict)
+    extends: str | None = None
+
+    @property
+    def info(self) -> CriterionInfo:
+        reads = (*(name for need in self.needs for name in need.split("|")), *self.optional)
+        roles: list[Role] = []
+        if any(kind is not Similarity for kind in self.asks):
+            roles += ["judge", "escalate"]
+        if Similarity in self.asks:
+            roles += ["embeddings"]
+        return CriterionInfo(
+            name=self.name,
+            version=digest([self.version, self.threshold], 12),
+            description=self.description,
+            reads=tuple(dict.fromkeys(reads)),
+            threshold=self.threshold,
+            scale=dict(self.scale),
+            labelled_as=self.extends or self.name,
+            roles=tuple(roles),
+        )
+
+    async def judge(self, case: Case, ask: Ask) -> Verdict:
+        if case.unanswered:
+            return case.unanswered
+        if "answer" in self.needs and not (case.answer or "").strip():
+            return Verdict(Outcome.FAIL, 0.0, "empty answer")
+        for need in self.needs:
+            if all(_absent(case, name) for name in need.split("|")):
+                return Verdict.not_applicable(f"This case has no {need.replace('|', ' or ')}.")
+        return self._verdict(await self.function(case, ask))
+
+    def _verdict(self, result: Any) -> Verdict:
+        if isinstance(result, Verdict) and not result.outcome.decided:
+            return result
+        if isinstance(result, tuple) and len(result) == 2:
+            result = Score(result[0], str(result[1]))
+        score = result if isinstance(result, Score) else Score(result)
+        # numpy's booleans are no numbers.Real, but hand over a Python one.
+        value = score.value.item() if hasattr(score.value, "item") else score.value
+        if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+            return Verdict.error(f"{self.name} returned {value!r}, not True, False or a score in 0..1.")
+        passes = passes_at(float(value), self.threshold)
+        if not passes and passes_at(float(value) + score.doubt, self.threshold):
+            return Verdict.unsure(score.reason, **score.details)
+        of_decided = round(float(value) / (1 - score.doubt), 9) if score.doubt < 1 else 0.0
+        return Verdict(Outcome.PASS if passes else Outcome.FAIL, of_decided, score.reason, score.details)
+
+
+def passes_at(score: float, threshold: float) -> bool:
+    return score >= threshold - 1e-9  # a sum of fractions may fall a hair short of the mark it equals
+
+
+def _absent(case: Case, name: str) -> bool:
+    value = case.get(name)
+    return value is None or (value == "" and (name == "question" or name not in FIELDS))
+
+
+def criterion(
+    *,
+    needs: Iterable[str] = ("answer",),
+    optional: Iterable[str] = (),
+    asks: Iterable[type[Question[Any]]] | None = None,
+    threshold: float = 1.0,
+    name: str | None = None,
+    version: str | None = None,
+) -> Callable[[Callable[..., Any]], Criterion]:
+    """Makes a criterion of `def check(case)` or `async def check(case, ask)`.
+
+    The function returns True or False, a score in 0..1, either of those with a reason, a Score, or an
+    undecided Verdict. `asks` defaults to Grade, and `version` to a hash of the function's source.
+    """
+    if not 0 <= threshold <= 1:
+        raise InputError(f"A criterion's threshold is a score in 0..1, not {threshold}.")
+
+    def build(function: Callable[..., Any]) -> Criterion:
+        takes_ask = len(inspect.signature(function).parameters) > 1
+
+        async def call(case: Case, ask: Ask) -> Any:
+            result = function(case, ask) if takes_ask else function(case)
+            return await result if inspect.isawaitable(result) else result
+
+        return Criterion(
+            name=name or function.__name__.strip("<>"),
+            function=call,
+            version=version or _source(function),
+            description=" ".join((inspect.getdoc(function) or "").split("\n\n")[0].split()),
+            needs=(needs,) if isinstance(needs, str) else tuple(needs),
+            optional=tuple(optional),
+            asks=tuple(asks) if asks is not None else (Grade,) * takes_ask,
+            threshold=threshold,
+        )
+
+    return build
+
+
+def _source(function: Callable[..., Any]) -> str:
+    try:
+        return inspect.getsource(function)
+    except OSError:  # typed at a prompt
+        return repr((function.__code__.co_code, function.__code__.co_consts))
