@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from adjudge.core.digest import digest
 from adjudge.core.exchange import Reply, Request
 from adjudge.core.questions import Answer, Question
 from adjudge.core.run import JudgeInfo
@@ -19,6 +20,13 @@ class Judge(ABC):
 
     info: JudgeInfo
     window: int  # how many questions are worth having under way; the judge paces its own calls
+
+    def key(self, request: Request, repeat: int = 0) -> str:
+        """Names the stored answer. It holds the settings asked for, so adapting to a model keeps its hits."""
+        info = self.info
+        return digest(
+            [info.provider, info.endpoint, info.model, info.settings, info.revision, request, repeat]
+        )
 
     @abstractmethod
     def can_answer(self, kind: type[Question[Any]], guided: bool) -> bool:

@@ -1,0 +1,138 @@
+"""Gets a question answered: from the store if it can, and otherwise from the judge, once."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from adjudge.core.errors import Halted, InvalidReply, Unanswered
+from adjudge.core.exchange import Reply, Request
+from adjudge.core.questions import Answer, Question
+from adjudge.core.run import JudgeInfo
+from adjudge.core.usage import NO_USAGE, Usage
+from adjudge.engine.budget import Budget
+from adjudge.judges.base import Judge
+from adjudge.store import answers
+from adjudge.store.database import Store
+
+TRIES = 3
+_HIT = Usage(cached=1)
+
+
+class Pending(NamedTuple):
+    """A request that has no stored answer."""
+
+    key: str
+    judge: Judge
+    request: Request
+
+
+Defer = Callable[[Pending], bool]
+"""Takes a request instead of its being sent (and says so), for a dry run or a batch."""
+
+
+@dataclass(slots=True)
+class Trail:
+    """What the questions of one verdict used."""
+
+    usage: Usage = NO_USAGE
+    keys: list[str] = field(default_factory=list)
+
+
+class Asker:
+    """Lives for one run."""
+
+    def __init__(
+        self, store: Store, *, fresh: bool = False, budget: Budget | None = None, defer: Defer | None = None
+    ) -> None:
+        self.store = store
+        self.usage = NO_USAGE
+        self.halted: dict[Judge, str] = {}
+        self._budget = budget
+        self._defer = defer
+        self._after = answers.last_exchange(store) if fresh else 0
+        self._under_way: dict[str, asyncio.Event] = {}
+        self._failed: dict[str, str] = {}
+        self._seen: dict[Judge, JudgeInfo] = {}
+
+    def info(self, judge: Judge) -> JudgeInfo:
+        """The judge, with the model versions and settings behind this run's answers."""
+        if judge not in self._seen:
+            self._seen[judge] = replace(judge.info, used={}, versions=[])
+        return self._seen[judge]
+
+    async def ask(
+        self, judge: Judge, question: Question[Answer], repeat: int = 0, trail: Trail | None = None
+    ) -> Answer:
+        """Raises Unanswered if no usable reply is to be had."""
+        trail = trail or Trail()
+        request = judge.render(question)
+        key = judge.key(request, repeat)
+        trail.keys.append(key)
+        while key in self._under_way:
+            await self._under_way[key].wait()
+        if key in self._failed:
+            raise Unanswered(self._failed[key])
+        while stored := answers.find_answer(self.store, key, self._after):
+            if not stored.billed:
+                answers.mark_billed(self.store, stored)
+                self._count(trail, stored.reply.usage)
+            try:
+                answer = self._read(judge, question, stored.reply)
+            except InvalidReply as error:  # a batch's results are stored before anyone has read them
+                answers.reject(self.store, stored, str(error))
+                continue
+            if stored.billed:
+                self._count(trail, _HIT)
+            return answer
+        self._under_way[key] = asyncio.Event()
+        try:
+            return await self._fetch(Pending(key, judge, request), question, trail)
+        except Unanswered as error:
+            self._failed[key] = str(error)
+            raise
+        finally:
+            self._under_way.pop(key).set()
+
+    async def _fetch(self, pending: Pending, question: Question[Answer], trail: Trail) -> Answer:
+        key, judge, request = pending
+        if self._defer and self._defer(pending):
+            raise Unanswered("Waiting for a batch.")
+        rejected: list[Reply] = []
+        while len(rejected) < TRIES:
+            reply = await self._call(judge, request, rejected)
+            self._count(trail, reply.usage)
+            try:
+                return self._read(judge, question, reply)
+            except InvalidReply as error:
+                reply = replace(reply, problem=str(error))
+                rejected.append(reply)
+            finally:
+                answers.save_reply(self.store, key, judge.info.name, request, reply)
+        raise Unanswered(f"No usable reply in {TRIES} tries: {str(rejected[-1].problem).rstrip('.')}.")
+
+    async def _call(self, judge: Judge, request: Request, rejected: list[Reply]) -> Reply:
+        if judge in self.halted:
+            raise Halted(self.halted[judge])
+        try:
+            if self._budget is None:
+                return await judge.call(request, rejected)
+            worst = judge.worst_cost(request, rejected)
+            return await self._budget.spend(judge.info.name, worst, lambda: judge.call(request, rejected))
+        except Halted as error:
+            self.halted.setdefault(judge, str(error))
+            raise
+
+    def _read(self, judge: Judge, question: Question[Answer], reply: Reply) -> Answer:
+        if reply.problem:
+            raise InvalidReply(reply.problem)
+        answer = judge.read(question, reply.text)
+        info = self.info(judge)
+        info.used.update(reply.settings)
+        if reply.version and reply.version not in info.versions:
+            info.versions = sorted([*info.versions, reply.version])
+        return answer
+
+    def _count(self, trail: Trail, usage: Usage) -> None:
+        trail.usage = trail.usage.plus(usage)
+        self.usage = self.usage.plus(usage)

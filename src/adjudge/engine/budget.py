@@ -1,0 +1,45 @@
+"""A cap on spending that calls in flight cannot overshoot."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from adjudge.core.errors import Halted, InputError
+from adjudge.core.exchange import Reply
+
+
+class Budget:
+    def __init__(self, dollars: float) -> None:
+        self._cap = dollars
+        self._spent = 0.0
+        self._held: list[float] = []
+        self._exhausted = False
+        self._turn = asyncio.Lock()  # first come, first served, and only the first is woken
+        self._settled = asyncio.Event()
+
+    async def spend(self, judge: str, worst: float | None, call: Callable[[], Awaitable[Reply]]) -> Reply:
+        """Makes the call once the most that it can cost fits beside the calls in flight."""
+        if worst is None:
+            raise InputError(
+                f"--max-cost needs a price, and none is known for {judge}. "
+                "Give dollars per million tokens with --price INPUT,OUTPUT."
+            )
+        if worst > 0:
+            await self._wait_for_room(worst)
+        self._held.append(worst)
+        try:
+            reply = await call()
+            self._spent += worst if reply.usage.cost_usd is None else reply.usage.cost_usd
+            return reply
+        finally:
+            self._held.remove(worst)
+            self._settled.set()
+
+    async def _wait_for_room(self, worst: float) -> None:
+        async with self._turn:
+            while self._exhausted or self._spent + sum(self._held) + worst > self._cap:
+                # Stay stopped even if a cheaper call would fit: that would favour short cases.
+                if self._exhausted or not any(self._held):
+                    self._exhausted = True
+                    raise Halted(f"The next call could take the cost past --max-cost ${self._cap:g}.")
+                self._settled.clear()
+                await self._settled.wait()

@@ -1,0 +1,23 @@
+"""Adds up what a run would spend."""
+
+from dataclasses import dataclass
+
+from adjudge.core.exchange import Request
+from adjudge.core.usage import NO_USAGE, Usage
+from adjudge.engine.asker import Pending
+
+
+@dataclass
+class Forecast:
+    usage: Usage = NO_USAGE
+    worst_cost: float | None = 0.0  # if every reply ran to its cap
+    sample: Request | None = None
+
+    def add(self, pending: Pending) -> bool:
+        _, judge, request = pending
+        self.usage = self.usage.plus(judge.expected_usage(request))
+        worst = judge.worst_cost(request)
+        self.worst_cost = None if worst is None or self.worst_cost is None else self.worst_cost + worst
+        if self.sample is None and "system" in request:
+            self.sample = request
+        return True

@@ -1,0 +1,49 @@
+"""Judges every case by every criterion."""
+
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from itertools import product
+
+from adjudge.core.case import CaseSet
+from adjudge.core.run import Result, RunData, RunInfo
+from adjudge.core.verdict import Verdict
+from adjudge.criteria.criterion import Criterion
+from adjudge.engine.panel import Panel
+from adjudge.engine.tasks import for_each
+
+
+async def judge_cases(
+    cases: CaseSet, criteria: Sequence[Criterion], panel: Panel, advance: Callable[[], object] = lambda: None
+) -> RunData:
+    """`advance` is called once for each verdict."""
+    panel.check(criteria)
+    created, started = datetime.now(UTC), time.monotonic()
+    infos = {each.name: each.info for each in criteria}
+    roles = {role for info in infos.values() for role in info.roles}
+    # Filled beforehand so that the verdicts stand in the criteria's order, whichever arrives first.
+    waiting = dict.fromkeys(infos, Verdict.error("Not judged."))
+    results = [Result(case, waiting.copy()) for case in cases.cases]
+
+    async def judge(unit: tuple[Result, Criterion]) -> None:
+        result, criterion = unit
+        result.verdicts[criterion.name] = await panel.verdict(criterion, result.case)
+        advance()
+
+    window = max((judge.window for role, judge in panel.members if role in roles), default=32)
+    await for_each(product(results, criteria), judge, window)
+    info = RunInfo(
+        id=secrets.token_hex(4),
+        name=None,
+        created=created.isoformat(timespec="seconds"),
+        source=cases.source,
+        columns=cases.columns,
+        judges=panel.infos(roles),
+        criteria=infos,
+        repeats=panel.repeats,
+        usage=panel.asker.usage,
+        seconds=round(time.monotonic() - started, 2),
+        stopped=" ".join(dict.fromkeys(panel.asker.halted.values())) or None,
+    )
+    return RunData(info, results)

@@ -1,0 +1,99 @@
+"""Finished runs, with their cases and verdicts."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from adjudge.core.case import Case
+from adjudge.core.errors import InputError, suggestion
+from adjudge.core.run import Result, RunData, RunInfo
+from adjudge.core.verdict import Verdict
+from adjudge.store.answers import last_exchange
+from adjudge.store.database import Store, to_json
+
+
+class StoredRun(NamedTuple):
+    number: int
+    info: RunInfo
+    summary: dict[str, Any]
+
+
+def save_run(store: Store, run: RunData, summary: Mapping[str, Any]) -> None:
+    info = run.info
+    with store.writing() as db:
+        number = db.execute(
+            "INSERT INTO runs (id, name, created, info, summary, last_exchange) VALUES (?, ?, ?, ?, ?, ?)",
+            (
+                info.id,
+                info.name,
+                info.created,
+                to_json(info.to_record()),
+                to_json(summary),
+                last_exchange(store),
+            ),
+        ).lastrowid
+        db.executemany(
+            "INSERT INTO cases VALUES (?, ?, ?, ?, ?)",
+            (
+                (number, position, case.id, to_json(case.to_record()), to_json(case.row))
+                for position, (case, _) in enumerate(run.results)
+            ),
+        )
+        db.executemany(
+            "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                (number, position, name, v.outcome.value, v.score, v.reason, to_json(v.to_record()))
+                for position, (_, verdicts) in enumerate(run.results)
+                for name, v in verdicts.items()
+            ),
+        )
+
+
+def list_runs(store: Store, limit: int | None = None) -> list[StoredRun]:
+    """Newest first."""
+    return _runs(store, "ORDER BY number DESC LIMIT ?", -1 if limit is None else limit)
+
+
+def find_run(store: Store, name: str | None = None) -> StoredRun:
+    """The newest run of that name, or with that id. No name, or `latest`, is the newest of all."""
+    found = _runs(store, "WHERE ? IN (name, id, 'latest') ORDER BY number DESC LIMIT 1", name or "latest")
+    if found:
+        return found[0]
+    names = [label for (label,) in store.query("SELECT DISTINCT coalesce(name, id) FROM runs")]
+    if not names:
+        raise InputError(f"There are no runs in {store.folder} yet. Start one with `adjudge run CASES`.")
+    raise InputError(
+        f"There is no run {name!r}.{suggestion(name or '', names) or ' `adjudge runs` lists them.'}"
+    )
+
+
+def load_results(store: Store, stored: StoredRun, position: int | None = None) -> list[Result]:
+    """All of a run's results, or just the one at `position`."""
+    where = "WHERE run = ? AND position BETWEEN ? AND ?"
+    values = (stored.number, *((0, 1 << 62) if position is None else (position, position)))
+    with store.reading() as db:
+        results = {
+            at: Result(Case.from_record(json.loads(record), json.loads(row)), {})
+            for at, record, row in db.execute(
+                f"SELECT position, record, row FROM cases {where} ORDER BY position", values
+            )
+        }
+        for at, name, outcome, score, reason, record in db.execute(
+            "SELECT position, criterion, outcome, score, reason, record "
+            f"FROM verdicts {where} ORDER BY rowid",
+            values,
+        ):
+            results[at].verdicts[name] = Verdict.from_record(outcome, score, reason, json.loads(record))
+    return list(results.values())
+
+
+def find_position(store: Store, stored: StoredRun, case_id: str) -> int | None:
+    rows = store.query("SELECT position FROM cases WHERE run = ? AND id = ?", stored.number, case_id)
+    return rows[0][0] if rows else None
+
+
+def _runs(store: Store, clause: str, *values: Any) -> list[StoredRun]:
+    return [
+        StoredRun(number, RunInfo.from_record(json.loads(info)), json.loads(summary))
+        for number, info, summary in store.query(f"SELECT number, info, summary FROM runs {clause}", *values)
+    ]
