@@ -20,6 +20,7 @@ _SHORT_FORM = re.compile(
 _INITIALS = re.compile(r"(?:[^\W\d]\.)+[^\W\d]|[A-Z]")
 _LIST_NUMBER = re.compile(r"[\s#>*_-]*(?:\d{1,3}|[a-z])")
 _CONTENT = re.compile(r"[^\W_]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def sentences(text: str) -> tuple[str, ...]:
@@ -58,3 +59,8 @@ def clip(text: str, length: int) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Spells out the characters that a terminal would act on, such as ESC, instead of showing."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

@@ -43,10 +43,25 @@ def effective_size(values: Sequence[float], groups: Groups | None = None) -> flo
     return n / min(max(effect, 1.0), size)
 
 
-def mean(values: Sequence[float], groups: Groups | None = None, confidence: float = 0.95) -> Estimate:
-    """The mean of scores in 0..1. For scores of only 0 and 1 this is the Wilson interval."""
-    if not values:
+def mean(scores: Sequence[float | None], groups: Groups | None = None, confidence: float = 0.95) -> Estimate:
+    """The mean of scores in 0..1. None is undecided: the interval holds whatever its score would be."""
+    if not scores:
         return UNDEFINED
+    known = [score for score in scores if score is not None]
+    if len(known) == len(scores):
+        return _mean(known, groups, confidence)
+    worst, best = (_mean([end if s is None else s for s in scores], groups, confidence) for end in (0.0, 1.0))
+    return Estimate(math.fsum(known) / len(known) if known else None, worst.low, best.high)
+
+
+def pass_rate(
+    passed: Sequence[bool | None], groups: Groups | None = None, confidence: float = 0.95
+) -> Estimate:
+    """The share of decided cases that passed, with Wilson's interval."""
+    return mean([None if each is None else float(each) for each in passed], groups, confidence)
+
+
+def _mean(values: Sequence[float], groups: Groups | None, confidence: float) -> Estimate:
     average = math.fsum(values) / len(values)
     n = effective_size(values, groups)
     most = average * (1 - average)
@@ -57,17 +72,3 @@ def mean(values: Sequence[float], groups: Groups | None = None, confidence: floa
         imagined = z_value(confidence) ** 2
         n *= most * (n + imagined) / (n * variance + imagined * most)
     return Estimate(average, *wilson(average, n, confidence))
-
-
-def pass_rate(
-    passed: Sequence[bool | None], groups: Groups | None = None, confidence: float = 0.95
-) -> Estimate:
-    """The share of decided cases that passed. None is undecided: the interval holds it either way."""
-    if not passed:
-        return UNDEFINED
-    worst = mean([float(p is True) for p in passed], groups, confidence)
-    decided = len(passed) - passed.count(None)
-    if decided == len(passed):
-        return worst
-    best = mean([float(p is not False) for p in passed], groups, confidence)
-    return Estimate(passed.count(True) / decided if decided else None, worst.low, best.high)

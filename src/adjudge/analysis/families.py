@@ -1,0 +1,42 @@
+"""Which family a model is of, whoever hosts it. Judges tend to favour their own family's answers."""
+
+import re
+from functools import lru_cache
+
+from adjudge.core.run import RunData
+
+# The first that matches wins, so a model distilled by one maker from another's is its maker's.
+_FAMILIES = {
+    "DeepSeek": r"deepseek",
+    "Claude": r"claude|sonnet|opus|haiku",
+    "Gemini": r"gemini|gemma",
+    "Mistral": r"mistral|mixtral|ministral|magistral|codestral|devstral|pixtral",
+    "Qwen": r"qwen|qwq",
+    "Llama": r"llama(?![.-]?cpp)",
+    "GPT": r"(?:chat)?gpt(?!-?(?:j|neo|q|4all))|o[134](?!\d)|codex|davinci",
+    "Grok": r"grok",
+    "Phi": r"phi(?![a-z])",
+    "Command": r"command-[ar]",
+    "Nova": r"nova(?![a-z])",
+    "Kimi": r"kimi",
+    "GLM": r"glm",
+}
+
+
+@lru_cache(maxsize=256)
+def family(model: str) -> str | None:
+    patterns = _FAMILIES.items()
+    return next((name for name, p in patterns if re.search(rf"(?<![a-z0-9])(?:{p})", model.lower())), None)
+
+
+def shared_families(run: RunData) -> list[str]:
+    """The families that both judged this run and wrote some of its answers."""
+    generators = {case.generator for case, _ in run.results if case.generator}
+    # A reported version names the model behind a deployment or an alias.
+    judges = {
+        name
+        for judge in run.info.judges
+        if judge.role != "embeddings" and judge.provider != "local"
+        for name in (judge.model, *judge.versions)
+    }
+    return sorted({family(name) or name for name in judges} & {family(name) or name for name in generators})

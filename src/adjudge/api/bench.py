@@ -1,0 +1,132 @@
+"""Sets up the judges, the store and the budget for any function that asks questions."""
+
+import math
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from adjudge.core.case import CaseSet
+from adjudge.core.environment import load_env_file
+from adjudge.core.errors import InputError, suggestion
+from adjudge.core.questions import Answer, Question
+from adjudge.core.run import RunData
+from adjudge.criteria.criterion import Criterion
+from adjudge.engine.asker import Asker, Defer
+from adjudge.engine.budget import Budget
+from adjudge.engine.panel import AUDIT_SHARE, Panel
+from adjudge.engine.runner import judge_cases
+from adjudge.judges.base import Judge
+from adjudge.judges.embedder import Embedder
+from adjudge.judges.specs import is_local, open_embedder, open_judge
+from adjudge.report.progress import progress_bar
+from adjudge.store.database import Location, Store
+
+
+class JudgeOptions(TypedDict, total=False):
+    """Who judges, and how. None stands for the default."""
+
+    judge: str | Judge | Sequence[str | Judge] | None  # several form a jury; `local` by default
+    judge_options: Mapping[str, Any] | None  # temperature, max_tokens, base_url...
+    embeddings: str | Embedder | None
+    escalate: str | Judge | None  # settles what the judge is unsure of
+    audit_share: float | None  # of the other cases, which `escalate` reads too
+    repeats: int | None
+    concurrency: int | None
+    price: str | tuple[float, ...] | None  # dollars per million input and output tokens
+    max_cost: float | None
+    fresh: bool  # ignore stored answers
+    ray: str | None  # the address of a cluster for the embedded judge
+    store: Location
+    progress: bool | None  # on by default
+
+
+@dataclass(frozen=True)
+class Bench:
+    store: Store
+    panel: Panel
+    budget: Budget | None
+    progress: bool
+
+    async def judge(self, cases: CaseSet, criteria: Sequence[Criterion], title: str = "Judging") -> RunData:
+        """The run is not saved, though the judges' answers are."""
+        with progress_bar(title, len(cases.cases) * len(criteria), self.progress) as advance:
+            return await judge_cases(cases, criteria, self.panel, advance)
+
+    async def ask(self, question: Question[Answer]) -> Answer:
+        """Puts one question to the first judge that can answer it."""
+        for _, judge in self.panel.members:
+            if judge.can_answer(type(question), question.guidance is not None):
+                return await self.panel.asker.ask(judge, question)
+        raise InputError("This takes a language model. Name one with --judge, such as openai:gpt-5.4-mini.")
+
+
+@asynccontextmanager
+async def open_bench(options: JudgeOptions, defer: Defer | None = None) -> AsyncIterator[Bench]:
+    _check_numbers(options)
+    async with AsyncExitStack() as stack:
+        jury, escalate, embedder = _open_judges(options, stack)
+        store = stack.enter_context(Store(options.get("store")))
+        cap, share = options.get("max_cost"), options.get("audit_share")
+        budget = None if cap is None else Budget(cap)
+        asker = Asker(store, fresh=bool(options.get("fresh")), budget=budget, defer=defer)
+        repeats = options.get("repeats") or 1
+        panel = Panel(asker, jury, embedder, escalate, repeats, AUDIT_SHARE if share is None else share)
+        yield Bench(store, panel, budget, options.get("progress") is not False)
+
+
+def check_option_names(options: Mapping[str, Any], known: Any) -> None:
+    """`known` is the TypedDict that the options are to fit."""
+    for name in options:
+        if name not in known.__annotations__:
+            raise InputError(f"There is no option {name!r}.{suggestion(name, known.__annotations__)}")
+
+
+def _open_judges(options: JudgeOptions, stack: AsyncExitStack) -> tuple[list[Judge], Judge | None, Embedder]:
+    named = options.get("judge") or "local"
+    specs = [named] if isinstance(named, str | Judge) else list(named)
+    second, embeddings = options.get("escalate"), options.get("embeddings") or "local"
+    hosted = [spec for spec in [*specs, second] if isinstance(spec, str) and not is_local(spec)]
+    settings = dict(options.get("judge_options") or {})
+    if options.get("price") is not None:
+        settings["price"] = options["price"]
+    if settings and not hosted:
+        raise InputError(f"{next(iter(settings))} is an option of a language model, but --judge names none.")
+    if hosted or (isinstance(embeddings, str) and not is_local(embeddings)):
+        load_env_file()
+
+    def opened(spec: str | Judge) -> Judge:
+        judge = open_judge(spec, settings, options.get("concurrency"))
+        if address := options.get("ray"):
+            from adjudge.engine.cluster import on_ray
+
+            judge = on_ray(judge, address)
+        if judge is not spec:  # a judge that the caller built lives on
+            stack.push_async_callback(judge.aclose)
+        return judge
+
+    jury = [opened(spec) for spec in specs]
+    if len({judge.info.name for judge in jury}) < len(jury):
+        raise InputError("A judge is named twice. To have one judge read each case again, use --repeats.")
+    # Embeddings from the judge's provider go where the judge's requests go.
+    beside_judge = any(spec.partition(":")[0] == str(embeddings).partition(":")[0] for spec in hosted)
+    access: dict[str, Any] = {
+        key: settings[key] for key in ("base_url", "api_key") if key in settings and beside_judge
+    }
+    embedder = open_embedder(embeddings, access)
+    if embedder is not embeddings:
+        stack.push_async_callback(embedder.aclose)
+    return jury, opened(second) if second else None, embedder
+
+
+def _check_numbers(options: Mapping[str, Any]) -> None:
+    ranges: dict[str, tuple[Any, float, float, str]] = {
+        "repeats": (int, 1, 100, "a whole number from 1 to 100"),
+        "concurrency": (int, 1, 4096, "a whole number from 1 to 4096"),
+        "max_cost": (int | float, 0, math.inf, "an amount in dollars, 0 or more"),
+        "audit_share": (int | float, 0, 1, "a fraction from 0 to 1"),
+    }
+    for name, (kind, least, most, wanted) in ranges.items():
+        value = options.get(name)
+        if value is not None and not (isinstance(value, kind) and least <= value <= most):
+            raise InputError(f"--{name.replace('_', '-')} must be {wanted}, not {value!r}.")

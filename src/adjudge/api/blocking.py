@@ -1,0 +1,64 @@
+"""Turns an async function into one that blocks, in a script or inside a running event loop."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, ParamSpec, TypeVar
+
+from adjudge.judges.base import Judge
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    """`aevaluate` becomes `evaluate`."""
+
+    @functools.wraps(function)
+    def wait(*args: P.args, **kwargs: P.kwargs) -> T:
+        async def job() -> T:
+            try:
+                return await function(*args, **kwargs)
+            finally:
+                # This loop is about to end, so even the caller's own judges must let go of it.
+                for judge in _judges([*args, *kwargs.values()]):
+                    await judge.aclose()
+
+        return _in_thread(job()) if _loop_is_running() else asyncio.run(job())
+
+    wait.__name__ = wait.__qualname__ = function.__name__.removeprefix("a")
+    return wait
+
+
+def _judges(values: Iterable[Any]) -> list[Judge]:
+    flat = (item for value in values for item in (value if isinstance(value, list | tuple) else [value]))
+    return [item for item in flat if isinstance(item, Judge)]
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _in_thread(job: Coroutine[Any, Any, T]) -> T:
+    """A notebook's or a server's loop is left as it is: the job gets a loop of its own."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(job)
+
+    async def finish() -> T:
+        return await task
+
+    def run() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(finish())
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(run).result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)
+            raise

@@ -1,0 +1,44 @@
+"""`adjudge init` and `criteria`"""
+
+from typing import Annotated
+
+from typer import Argument, Typer
+
+from adjudge.cli.options import JsonOption, print_json
+
+app = Typer()
+
+
+@app.command()
+def init(folder: Annotated[str, Argument(metavar="[FOLDER]", help="Where to write them.")] = ".") -> None:
+    """Write example cases, a rubric and adjudge.yaml."""
+    from adjudge.api import project
+
+    for path, written in project.init(folder).items():
+        print(f"Wrote {path}" if written else f"Kept {path}, which is there already")
+    print(f"Next: `adjudge run cases.csv`{'' if folder == '.' else f' in {folder}'}. It needs no key.")
+
+
+@app.command()
+def criteria(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="Print this one as a rubric file.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the built-in criteria, or print one to copy."""
+    from adjudge.api import project
+    from adjudge.criteria.catalog import BUNDLES
+    from adjudge.report.terminal import add_row, show, table
+
+    if name:
+        return print(project.criterion_template(name), end="")
+    listed = project.list_criteria()
+    if as_json:
+        return print_json({"criteria": listed})
+    view = table("criterion", "needs", "judge", "what it asks", left=4)
+    for each in listed:
+        needs = ", ".join(need.replace("|", " or ") for need in each["needs"])
+        add_row(view, (each["name"], "bold"), needs, each["judge"], each["description"])
+    view.columns[0].no_wrap = view.columns[2].no_wrap = True
+    show(view)
+    bundles = " ".join(f"`-c {bundle}` runs {', '.join(names)}." for bundle, names in BUNDLES.items())
+    return show(f"\n{bundles}\nNext: `adjudge criteria NAME > mine.yaml` gives you one to adapt.")

@@ -1,0 +1,140 @@
+"""`adjudge run`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from adjudge.cli import options as shared
+from adjudge.cli.options import pairs, print_json, say, store_flag
+
+if TYPE_CHECKING:
+    from adjudge.api.evaluate import RunOptions
+    from adjudge.api.runs import Run
+
+app = Typer()
+
+
+@app.command()
+def run(
+    cases: Annotated[
+        list[str], Argument(metavar="CASES", help="A table, a log, a glob, or - for standard input.")
+    ],
+    criteria: shared.CriteriaOption = None,
+    map: shared.MapOption = None,
+    judge: shared.JudgeOption = None,
+    judge_options: shared.JudgeOptionsOption = None,
+    embeddings: shared.EmbeddingsOption = None,
+    escalate: Annotated[str | None, Option(metavar="SPEC", help="Send the unsure cases to this LLM.")] = None,
+    audit_share: Annotated[
+        float | None, Option(metavar="X", help="The share of the other cases that it checks. Default: 0.05.")
+    ] = None,
+    repeats: Annotated[
+        int | None, Option(metavar="N", help="Judge each case N times; report the flips.")
+    ] = None,
+    generator: Annotated[
+        str | None, Option(metavar="MODEL", help="The model that wrote the answers.")
+    ] = None,
+    target: Annotated[
+        str | None,
+        Option(
+            metavar="SYSTEM", help="Get the answers from FILE.py:FUNCTION, a URL, cmd:COMMAND or a model."
+        ),
+    ] = None,
+    target_options: Annotated[
+        list[str] | None,
+        Option("--target-option", metavar="KEY=VALUE", help="timeout, concurrency, prompt..."),
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Keep the target's answers from an unfinished run.")
+    ] = False,
+    limit: Annotated[int | None, Option(metavar="N", help="Only the first N cases.")] = None,
+    sample: Annotated[
+        float | None, Option(metavar="X", help="A stable sample: a fraction, or a count.")
+    ] = None,
+    since: Annotated[
+        str | None, Option(metavar="TIME", help="Only cases since a date, or a span like 7d.")
+    ] = None,
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="What to call the run.")] = None,
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="Write a .csv, .jsonl, .xlsx or .parquet file.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the calls, cost and a prompt; spend nothing.")
+    ] = False,
+    max_cost: shared.MaxCostOption = None,
+    price: shared.PriceOption = None,
+    fresh: Annotated[bool, Option("--fresh", help="Ignore stored answers.")] = False,
+    batch: Annotated[
+        bool, Option("--batch", help="Use the provider's batch API; run again to collect.")
+    ] = False,
+    batch_out: Annotated[
+        str | None, Option(metavar="FILE", help="Write the requests as a batch file.")
+    ] = None,
+    concurrency: shared.ConcurrencyOption = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the embedded judge on a Ray cluster.")
+    ] = None,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
+) -> None:
+    """Judge a file of cases.
+
+    Each row gets a verdict and a reason. With no -c, the criteria are correctness and faithfulness, as far as
+    the columns allow. Answers are stored as they arrive, so running again costs only what is missing.
+    """
+    from adjudge.api import evaluate as api
+
+    source = cases[0] if len(cases) == 1 else cases
+    options: RunOptions = {
+        "map": pairs(map, "--map"),
+        "judge": judge,
+        "judge_options": pairs(judge_options, "--judge-option"),
+        "embeddings": embeddings,
+        "escalate": escalate,
+        "audit_share": audit_share,
+        "repeats": repeats,
+        "generator": generator,
+        "target": target,
+        "target_options": pairs(target_options, "--target-option"),
+        "resume": resume,
+        "limit": limit,
+        "sample": sample,
+        "since": since,
+        "name": name,
+        "out": out,
+        "max_cost": max_cost,
+        "price": price,
+        "fresh": fresh,
+        "batch": batch,
+        "batch_out": batch_out,
+        "concurrency": concurrency,
+        "ray": ray,
+        "store": store,
+    }
+    if dry_run:
+        from adjudge.report.summary import forecast_view
+        from adjudge.report.terminal import show
+
+        forecast = api.dry_run(source, criteria, **options)
+        return print_json(forecast) if as_json else show(forecast_view(forecast))
+    try:
+        result = api.evaluate(source, criteria, **options)
+    except KeyboardInterrupt:
+        say(f"Interrupted. The answers so far are stored. Run again{' with --resume' * bool(target)}.")
+        raise Exit(130) from None
+    if not criteria:
+        say(f"No -c was given, so the columns chose the criteria: {', '.join(result.info.criteria)}.")
+    print_run(result, as_json, store)
+    raise Exit(0 if result.complete else 3)
+
+
+def print_run(run: "Run", as_json: bool, store: str | None) -> None:
+    if as_json:
+        if run.info.stopped:
+            say(run.info.stopped)
+        return print_json(run.summary)
+    from adjudge.report.summary import next_step, summary_view
+    from adjudge.report.terminal import show
+
+    show(summary_view(run, run.summary))
+    return show(next_step(run.summary, store_flag(store)))

@@ -1,0 +1,119 @@
+"""`adjudge show`, `runs` and `prune`: what is in the store."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option, Typer
+
+from adjudge.cli.options import JsonOption, RunArgument, StoreOption, print_json, say, store_flag
+from adjudge.cli.run import print_run
+
+if TYPE_CHECKING:
+    from adjudge.core.run import Result
+
+app = Typer()
+Names = list[str] | None
+
+
+@app.command()
+def show(
+    run: RunArgument = None,
+    outcome: Annotated[
+        Names, Option("--outcome", metavar="OUTCOME", help="List the cases: pass, fail, unsure, error...")
+    ] = None,
+    criterion: Annotated[
+        Names, Option("--criterion", "-c", metavar="NAME", help="List this criterion's.")
+    ] = None,
+    tag: Annotated[Names, Option("--tag", metavar="TAG", help="List the cases with this tag.")] = None,
+    every: Annotated[
+        bool, Option("--all", help="List every case that matches, not just the worst 20.")
+    ] = False,
+    case: Annotated[
+        str | None, Option(metavar="ID", help="One case in full, with its prompts and replies.")
+    ] = None,
+    by: Annotated[Names, Option(metavar="COLUMN", help="The rates by this column, or by `tag`.")] = None,
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="Write the whole run, as `run --out` does.")
+    ] = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Read a run: its summary, its cases, or one case in full."""
+    from adjudge.api.runs import load_run
+    from adjudge.report import cases, summary, terminal
+
+    if case is not None:
+        return _show_case(case, run, store, as_json)
+    loaded = load_run(run, store=store)
+    if out:
+        loaded.save(out)
+    if by:
+        slices = loaded.slices(by)
+        return print_json({"slices": slices}) if as_json else terminal.show(summary.slices_view(slices))
+    if not (outcome or criterion or tag or every):
+        return print_run(loaded, as_json, store)
+    selected = loaded.select(outcome or (), criterion or (), tag or ())
+    if as_json:
+        return print_json({"run": loaded.info.id, "cases": [_as_json(result) for result in selected]})
+    shown, blank = selected if every else selected[:20], terminal.text()
+    terminal.show_lines(line for result in shown for line in [*cases.brief_lines(result, answer=True), blank])
+    more = "; --all lists the rest" * (len(shown) < len(selected))
+    command = f"adjudge show {run or loaded.info.id}{store_flag(store)} --case ID"
+    return say(
+        f"{len(shown):,} of {len(selected):,} matching cases{more}. Next: `{command}` shows one in full."
+    )
+
+
+@app.command()
+def runs(
+    limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the stored runs, newest first."""
+    from adjudge.api import runs as api
+    from adjudge.report.summary import runs_view
+    from adjudge.report.terminal import show
+
+    summaries = api.runs(limit, store=store)
+    if as_json:
+        return print_json({"runs": summaries})
+    return (
+        show(runs_view(summaries)) if summaries else say("No runs yet. Start one with `adjudge run CASES`.")
+    )
+
+
+@app.command()
+def prune(
+    days: Annotated[float, Option(metavar="N", help="Keep what a run has used in this many days.")] = 30,
+    store: StoreOption = None,
+) -> None:
+    """Delete the judges' old replies. Runs and labels stay."""
+    from adjudge.api import runs as api
+    from adjudge.core.text import plural
+
+    print(f"Deleted {plural(api.prune(days, store=store), 'stored answer')}.")
+
+
+def _show_case(case_id: str, run: str | None, store: str | None, as_json: bool) -> None:
+    from adjudge.api.runs import load_case
+    from adjudge.report.cases import full_case
+    from adjudge.report.terminal import show
+
+    full = load_case(case_id, run, store=store)
+    if not as_json:
+        return show(full_case(*full))
+    record = _as_json(full.result)
+    for name, exchanges in full.exchanges.items():
+        record["verdicts"][name]["exchanges"] = [
+            {"judge": judge, "request": request, "reply": reply.text, "problem": reply.problem}
+            for judge, request, reply in exchanges
+        ]
+    return print_json(record)
+
+
+def _as_json(result: "Result") -> dict[str, Any]:
+    verdicts = {
+        name: {"outcome": v.outcome, "score": v.score, "reason": v.reason, **v.to_record()}
+        for name, v in result.verdicts.items()
+    }
+    return {"id": result.case.id, "row": result.case.row, "verdicts": verdicts}

@@ -1,0 +1,158 @@
+"""A run on one screen."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+
+from adjudge.analysis.causes import CAUSES, FLAGS
+from adjudge.analysis.summary import badness
+from adjudge.core.run import Result, RunData
+from adjudge.core.text import clip, plural
+from adjudge.core.verdict import Outcome
+from adjudge.report.cases import brief_lines
+from adjudge.report.figures import dollars, interval, percent, rate, score, usage_line
+from adjudge.report.terminal import STYLES, add_row, indented, table, text
+
+WORST_CASES = 3
+_RATE_HEADINGS = ("pass", "fail", "unsure", "n/a", "error", "pass rate", "95% interval", "decided", "mean")
+
+
+def summary_view(run: RunData, summary: Mapping[str, Any]) -> RenderableType:
+    title = f": {plural(summary['cases'], 'case')} from {summary['source']}, judge {summary['judge']}"
+    rates = table("criterion", *_RATE_HEADINGS)
+    for name, counts in summary["criteria"].items():
+        add_row(rates, (name, "bold"), *_rate_cells(counts))
+    lines: list[RenderableType] = [text("Run ", (run.info.label, "bold"), title), "", rates, ""]
+    if notes := [text(note) for note in notes_on(summary)]:
+        lines += [*notes, ""]
+    lines += _errors(run, summary)
+    failed = (Result(c, {n: v for n, v in vs.items() if v.outcome is Outcome.FAIL}) for c, vs in run.results)
+    if worst := heapq.nsmallest(WORST_CASES, (result for result in failed if result.verdicts), key=badness):
+        lines += [
+            text(("Worst cases", "bold")),
+            *(line for each in worst for line in brief_lines(each, 180)),
+            "",
+        ]
+    return Group(*lines, text((f"{usage_line(summary['usage'])}, {summary['seconds']:.1f} s", "dim")))
+
+
+def notes_on(summary: Mapping[str, Any]) -> Iterator[str]:
+    """What a reader must know beside the rates, as plain sentences."""
+    for name, counts in summary["criteria"].items():
+        yield from (f"{name}: {note}" for note in _criterion_notes(counts))
+    causes = summary["causes"]
+    if set(causes) - {"unknown"}:
+        counted = [f"{n:,} {cause.replace('_', ' ')} ({CAUSES[cause]})" for cause, n in causes.items()]
+        yield f"Why answers failed: {'; '.join(counted)}."
+    for flag, count in summary["flags"].items():
+        yield f"{plural(count, 'case')} {FLAGS[flag]}."
+    if families := summary["self_preference"]:
+        yield (
+            f"The judge and the generator are of one family ({', '.join(families)}): "
+            "self-preference may inflate these scores."
+        )
+
+
+def next_step(summary: Mapping[str, Any], store_option: str = "") -> str:
+    def some(outcome: str) -> bool:
+        return any(counts[outcome] for counts in summary["criteria"].values())
+
+    show = f"adjudge show {summary['run']}{store_option}"
+    if some("error"):
+        return f"Next: run again, which asks only for what is missing; or read `{show} --outcome error`."
+    steps = [f"`{show} --outcome fail` lists the failures"] * some("fail")
+    if some("unsure") and summary["judge"].startswith("local"):
+        steps.append("`--escalate PROVIDER:MODEL` has an LLM settle the unsure cases")
+    if summary["judges"]:
+        steps.append(f"`adjudge review{store_option}` lets you check the judge against your own labels")
+    return f"Next: {'; '.join(steps[:2]) or '`adjudge gate --min-pass-rate 0.9` holds a release to this'}."
+
+
+def slices_view(slices: Mapping[str, Mapping[str, Any]]) -> RenderableType:
+    view = table("slice", "criterion", *_RATE_HEADINGS, left=2)
+    for name, criteria in slices.items():
+        for n, (criterion, counts) in enumerate(criteria.items()):
+            add_row(view, "" if n else clip(name, 40), criterion, *_rate_cells(counts))
+    return view
+
+
+def runs_view(summaries: Sequence[Mapping[str, Any]]) -> RenderableType:
+    view = table("run", "name", "when (UTC)", "judge", "pass rate (95% interval)", "cases", "cost", left=5)
+    for run in summaries:
+        rates = [
+            f"{name} {rate(counts['pass_rate'])}"
+            + (f", {plural(counts['error'], 'error')}" * bool(counts["error"]))
+            for name, counts in run["criteria"].items()
+        ]
+        when = run["created"][:16].replace("T", " ")
+        cases, cost = f"{run['cases']:,}", dollars(run["usage"]["cost_usd"])
+        add_row(
+            view, (run["run"], "bold"), run["name"] or "", when, run["judge"], "\n".join(rates), cases, cost
+        )
+    view.columns[0].no_wrap = True
+    return view
+
+
+def forecast_view(forecast: Mapping[str, Any]) -> RenderableType:
+    usage, criteria = forecast["usage"], ", ".join(forecast["criteria"])
+    lines = [
+        f"Dry run: {plural(forecast['cases'], 'case')}, {criteria}, judge {forecast['judge']}",
+        f"Expected: {usage_line(usage)}. Tokens are estimated.",
+    ]
+    if usage["cost_usd"] is None:
+        lines.append("No price is known for this model. Give one with --price INPUT,OUTPUT.")
+    elif forecast["worst_cost_usd"]:
+        lines.append(f"If every reply ran to its cap: {dollars(forecast['worst_cost_usd'])}.")
+    if forecast["escalates"]:
+        lines.append("Calls to the --escalate judge are counted only where the first verdict is stored.")
+    if forecast["stand_in_answers"]:
+        lines.append("The target was not run: references stand in for its answers, and its cost is left out.")
+    if sample := forecast["sample"]:
+        lines += ["", "Sample prompt:", "", sample["system"], "", sample["user"]]
+    return text("\n".join(lines))
+
+
+def _rate_cells(counts: Mapping[str, Any]) -> list[str | tuple[str, str]]:
+    estimate = counts["pass_rate"]
+    return [
+        *((f"{counts[outcome]:,}", STYLES[outcome] if counts[outcome] else "dim") for outcome in Outcome),
+        (percent(estimate["value"]), "bold"),
+        interval(estimate),
+        percent(counts["decided"]),
+        score(counts["mean_score"]["value"]),
+    ]
+
+
+def _criterion_notes(counts: Mapping[str, Any]) -> Iterator[str]:
+    if stability := counts.get("stability"):
+        unstable = stability["unstable"]
+        named = f" Unstable: {', '.join(unstable[:5])}{', …' * (len(unstable) > 5)}." * bool(unstable)
+        yield f"{rate(stability['flip_rate'])} of cases flip between repeats.{named}"
+    if jury := counts.get("jury"):
+        pairs = [
+            f"{' and '.join(pair['judges'])} {percent(pair['agreement']['value'])}" for pair in jury["pairs"]
+        ]
+        by_pair = f" Pairs agree: {'; '.join(pairs)}." * (len(pairs) > 1)
+        yield f"the jury is unanimous on {rate(jury['unanimous'])} of cases.{by_pair}"
+    if cascade := counts.get("cascade"):
+        audit = f"; the LLM disagrees with {rate(cascade['disagreement'])} of the audited" * bool(
+            cascade["audited"]
+        )
+        yield (
+            f"{cascade['escalated']:,} escalated and {cascade['audited']:,} audited, "
+            f"saving {percent(cascade['calls_saved'])} of LLM calls{audit}."
+        )
+
+
+def _errors(run: RunData, summary: Mapping[str, Any]) -> list[RenderableType]:
+    errors = [[v.reason for v in vs.values() if v.outcome is Outcome.ERROR] for _, vs in run.results]
+    reasons = Counter(reason for each in errors for reason in each)
+    if not reasons:
+        return []
+    judged = f"{errors.count([]):,} of {plural(len(errors), 'case')} judged"
+    common = [indented(text(f"{plural(n, 'error')}: {clip(why, 300)}")) for why, n in reasons.most_common(3)]
+    stopped = summary["stopped"] if summary["stopped"] not in reasons else None
+    return [text(("Incomplete", "bold magenta"), f": {judged}. {stopped or ''}".rstrip()), *common, ""]
