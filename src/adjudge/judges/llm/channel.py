@@ -1,0 +1,210 @@
+"""Gets one request through to a model: waits its turn, tries again, and knows when to stop."""
+
+import asyncio
+import contextlib
+import json
+import random
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, NoReturn, TypeVar
+
+from adjudge.core.digest import digest
+from adjudge.core.errors import Halted, JudgeError, Unanswered
+from adjudge.judges.llm.faults import Fault, Kind, classify
+from adjudge.judges.llm.pacing.limiter import Flight, Lane, Limiter, Load, limiter_for, most_in_flight
+from adjudge.judges.llm.providers import Endpoint
+from adjudge.judges.llm.transport import THREADS, Response, Transport
+
+T = TypeVar("T")
+
+_TRIES = 8  # for a request that breaks; being told to wait is not counted
+_HANGS = 3
+# Seconds of nothing but failures, after which the endpoint counts as dead.
+_NEVER_REACHED, _BROKEN, _OVERLOADED, _THROTTLED = 2.0, 10.0, 120.0, 1200.0
+_FIRST_REPLY, _ANY_REPLY = 300.0, 20.0  # the least seconds to wait for one
+_UNEXPLAINED = 5  # rejections with no reply yet, after which the fault is taken to be in every request
+
+
+class Outgoing(NamedTuple):
+    path: str
+    body: dict[str, Any]
+    load: Load
+    headers: Mapping[str, Any] = {}
+
+
+class Channel:
+    def __init__(self, endpoint: Endpoint, access: Mapping[str, Any]) -> None:
+        self.endpoint = endpoint
+        self.transport = Transport(endpoint, access.get("headers", {}))
+        self._timeout: float | None = access.get("timeout")
+        self._capped = "concurrency" in access or self.transport.blocking
+        most = THREADS if self.transport.blocking else most_in_flight()
+        self.most_in_flight: int = min(access.get("concurrency", most), most)
+        self._name = f"{endpoint.name}:{endpoint.model}"
+        self._limiter: Limiter | None = None
+        self._slots: contextlib.AbstractAsyncContextManager[Any] = contextlib.nullcontext()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._rejections = 0
+
+    def open(self) -> Limiter:
+        loop = asyncio.get_running_loop()
+        if self._limiter is None or loop is not self._loop:
+            if self._limiter is not None:  # its connections went with their event loop
+                self.transport.forget()
+            self.transport.open()
+            account = digest([self.endpoint.url, self.endpoint.key])
+            self._limiter, self._loop = limiter_for(account, self.endpoint.official), loop
+            if self._capped:
+                self._slots = asyncio.Semaphore(self.most_in_flight)
+        return self._limiter
+
+    async def send(
+        self,
+        write: Callable[[], Outgoing],
+        read: Callable[[Any], T],
+        adapt: Callable[[Fault], bool] = lambda _: False,
+    ) -> T:
+        """`write` is called when the request's turn has come, so that it uses all that was learnt by then.
+
+        `adapt` says whether `write` will now avoid the fault. Raises as `Judge.call` does, and raises
+        the Fault itself if the server kept an invalid reply back.
+        """
+        limiter = self.open()
+        lane = limiter.lane(self.endpoint.model)
+        began = asyncio.get_running_loop().time()
+        failures = hangs = 0
+        while True:
+            async with self._slots:
+                flight = await limiter.admit(lane, write().load)
+                try:
+                    limiter.check(lane)
+                    return await self._attempt(limiter, flight, write(), read, hangs)
+                except Fault as caught:
+                    fault = caught
+                finally:
+                    limiter.land(flight)
+            if fault.kind is Kind.INVALID_OUTPUT:
+                raise fault
+            if fault.kind is Kind.THROTTLED:
+                if asyncio.get_running_loop().time() - max(began, limiter.last_accepted) > _THROTTLED:
+                    self._halt(Halted(f"{self._name} has refused every request for 20 minutes"), fault, lane)
+                await asyncio.sleep(fault.wait or 0.05)
+            elif fault.kind in (Kind.BROKEN, Kind.OVERLOADED, Kind.HUNG):
+                failures += fault.kind is not Kind.OVERLOADED or limiter.failures < 2
+                hangs += fault.kind is Kind.HUNG
+                self._check_alive(limiter, fault)
+                if failures >= _TRIES or hangs >= _HANGS:
+                    raise Unanswered(f"{self._name} kept failing on this request: {self._told(fault)}")
+                await asyncio.sleep(fault.wait or min(2.0, 0.05 * 2**failures) * random.uniform(0.5, 1))
+            elif not adapt(fault):
+                self._give_up(fault, lane)
+
+    def error(self, fault: Fault) -> Halted | JudgeError | Unanswered:
+        """What a fault that no retry can mend means for the user."""
+        name, endpoint, told = self._name, self.endpoint, self._told(fault)
+        match fault.kind:
+            case Kind.KEY if endpoint.key:
+                return JudgeError(f"{name} refused the key in {endpoint.key_source}: {told}")
+            case Kind.KEY:
+                return JudgeError(f"{name} needs an API key, so set {endpoint.key_source}: {told}")
+            case Kind.MODEL:
+                return JudgeError(f"{endpoint.url} has no model {endpoint.model!r} for you: {told}")
+            case Kind.ADDRESS:
+                return JudgeError(f"{endpoint.url} is not the address of {endpoint.name}'s API: {told}")
+            case Kind.QUOTA:
+                return Halted(f"The quota for {name} is spent: {told}")
+            case Kind.TOO_LONG:
+                return Unanswered(f"the case is too long for {name}: {told}")
+            case Kind.TOO_LARGE:
+                return Unanswered(f"the case is too long for your rate limit at {name}: {told}")
+            case Kind.FILTERED:
+                return Unanswered(f"the content filter of {name} blocked the request: {told}")
+        return Unanswered(f"{name} rejected the request: {told}")
+
+    async def aclose(self) -> None:
+        if self._loop not in (None, asyncio.get_running_loop()):
+            self.transport.forget()
+        if self._limiter:
+            self._limiter.lane(self.endpoint.model).stop = None
+        self._limiter, self._loop, self._rejections = None, None, 0
+        await self.transport.aclose()
+
+    async def _attempt(
+        self, limiter: Limiter, flight: Flight, outgoing: Outgoing, read: Callable[[Any], T], hangs: int
+    ) -> T:
+        headers: Mapping[str, str] = {}
+        try:
+            response = await self._post(limiter, outgoing, hangs)
+            headers = response.headers
+            result = _read(response, read)
+        except Fault as fault:
+            if fault.kind is Kind.THROTTLED:
+                limiter.throttled(flight, headers, fault.wait)
+            elif fault.kind is Kind.INVALID_OUTPUT:
+                limiter.accepted(flight, headers)
+            elif fault.kind in (Kind.BROKEN, Kind.OVERLOADED, Kind.HUNG):
+                limiter.failed()
+            raise
+        limiter.accepted(flight, headers)
+        return result
+
+    async def _post(self, limiter: Limiter, outgoing: Outgoing, hangs: int) -> Response:
+        loop = asyncio.get_running_loop()
+        began = loop.time()
+        timer: asyncio.TimerHandle | None
+
+        def watch() -> None:
+            # What counts as hung depends on how long other replies take, which is learnt meanwhile.
+            nonlocal timer
+            patience = max(_ANY_REPLY, 6 * limiter.slowest) * 3**hangs if limiter.answered else _FIRST_REPLY
+            if loop.time() - began >= patience:
+                deadline.reschedule(loop.time())
+            else:
+                timer = loop.call_later(2, watch)
+
+        timer = None if self._timeout else loop.call_later(_ANY_REPLY, watch)
+        try:
+            async with asyncio.timeout(self._timeout) as deadline:
+                return await self.transport.request(
+                    "post", outgoing.path, outgoing.headers, body=outgoing.body
+                )
+        except TimeoutError:
+            waited = f"{loop.time() - began:.3g} s"
+            raise Fault(Kind.HUNG, f"no reply in {waited}; the judge option timeout sets the wait") from None
+        finally:
+            if timer:
+                timer.cancel()
+
+    def _check_alive(self, limiter: Limiter, fault: Fault) -> None:
+        grace = _BROKEN if limiter.answered or fault.status else _NEVER_REACHED
+        grace = _OVERLOADED if fault.kind is Kind.OVERLOADED else grace
+        lasted = asyncio.get_running_loop().time() - limiter.failing_since
+        if lasted >= grace and limiter.failures >= (_TRIES + 1 if limiter.answered else 2):
+            self._halt(Halted(f"{self.endpoint.url} is not answering"), fault, None)
+
+    def _give_up(self, fault: Fault, lane: Lane) -> NoReturn:
+        assert self._limiter
+        error = self.error(fault)
+        self._rejections += fault.kind is Kind.REJECTED and not lane.proven
+        if self._rejections >= _UNEXPLAINED and not lane.proven:
+            error = JudgeError(f"{self._name} rejects every request: {self._told(fault)}")
+        if isinstance(error, Halted | JudgeError):
+            for_all = fault.kind is Kind.ADDRESS or fault.status == 401
+            self._limiter.halt(error, None if for_all else lane)
+        raise error
+
+    def _halt(self, error: Halted, fault: Fault, lane: Lane | None) -> NoReturn:
+        assert self._limiter
+        error = Halted(f"{error}: {self._told(fault)}")
+        self._limiter.halt(error, lane)
+        raise error
+
+    def _told(self, fault: Fault) -> str:
+        status = f" (HTTP {fault.status})" if fault.status else ""
+        return self.transport.scrub(fault.message).rstrip(".") + status
+
+
+def _read(response: Response, read: Callable[[Any], T]) -> T:
+    if response.status < 300:
+        with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return read(json.loads(response.text))
+    raise classify(*response)

@@ -1,0 +1,195 @@
+"""How one model has to be asked. It is learnt from the model's refusals, once, for all later requests."""
+
+import json
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from adjudge.core.errors import InputError
+from adjudge.core.exchange import Reply, Request
+from adjudge.judges.llm.channel import Outgoing
+from adjudge.judges.llm.faults import Fault, Kind
+from adjudge.judges.llm.pacing.limiter import Load
+from adjudge.judges.llm.providers import Endpoint, WireName
+from adjudge.judges.llm.room import Room, tokens_in
+from adjudge.judges.llm.wires import WIRES, Prompt
+
+log = logging.getLogger("adjudge")
+
+_OURS = ("max_tokens", "structured_output", "extra_body")  # settings that are not passed on as they are
+_FORMAT = re.compile(
+    r"response.?format|json.?(?:schema|object|mode)|output.?(?:config|format)|structured|schema|grammar", re.I
+)
+_SPELLINGS = {"top_p": r"top_?p", "reasoning_effort": r"reasoning|effort|think"}
+_NO_SYSTEM = re.compile(
+    r"system.{0,30}(?:not support|unsupported)|support.{0,30}system|developer instr", re.I
+)
+_CAP = re.compile(r"max_?(?:completion_|output_?)?tokens|maximum tokens", re.I)
+_CAP_LIMIT = re.compile(r"(?:at most|less than or equal to|<=|\d >|model limit of) `?(\d+)")
+_SIZES = re.compile(r"limit (\d+), requested (\d+)", re.I)
+_SMALLEST_OLLAMA_WINDOW = 8192
+_DEFAULT_ROOM = 1024
+
+
+class Draft(NamedTuple):
+    """A request as it was written, which tells what a refusal of it refers to."""
+
+    outgoing: Outgoing
+    wire: WireName
+    used: Mapping[str, Any]
+    estimate: int  # of the prompt's tokens
+    room: int
+    cap: int
+    edition: int
+
+
+class Dialect:
+    def __init__(self, endpoint: Endpoint, settings: Mapping[str, Any]) -> None:
+        provider = endpoint.provider
+        self._endpoint, self._asked = endpoint, settings
+        self.wire_name, self._cap_name = provider.wire, provider.cap
+        self.room = Room(endpoint.model, settings)
+        if unknown := [name for name in settings if name not in (*_OURS, *WIRES[provider.wire].settings)]:
+            raise InputError(f"{endpoint.name} has no setting {unknown[0]}; extra_body can send any other.")
+        # Anthropic's current API refuses a temperature for every model.
+        self._settings: dict[str, Any] = {} if provider.wire == "anthropic" else {"temperature": 0}
+        self._settings |= {name: value for name, value in settings.items() if name not in _OURS}
+        modes = ["schema", "json", "prompt"]
+        modes = modes[modes.index(settings.get("structured_output", "schema")) :]
+        self._modes = [mode for mode in modes if mode != "json" or provider.wire in ("openai", "ollama")]
+        self.shows_schema = provider.self_hosted
+        self._system_role = True
+        self._cap_renamed = False
+        self._window = _SMALLEST_OLLAMA_WINDOW
+        self._edition = 0  # goes up with each thing learnt
+
+    def draft(self, request: Request, rejected: Sequence[Reply], most: int | None = None) -> Draft:
+        schema, mode = request.get("schema"), self._modes[0]
+        shown = self.shows_schema or mode != "schema" or any(not reply.truncated for reply in rejected)
+        system, messages = conversation(request, rejected, shown)
+        if system and not self._system_role:
+            first = {**messages[0], "content": f"{system}\n\n{messages[0]['content']}"}
+            system, messages = "", [first, *messages[1:]]
+        estimate = tokens_in(system) + sum(tokens_in(m["content"]) + 4 for m in messages)
+        estimate += tokens_in(str(schema)) if schema and mode == "schema" else 0
+        room = room_of(request)
+        cap = self.room.cap(room, cut_offs(rejected), estimate)
+        cap = min(cap, most or cap)
+        settings = self._settings
+        if self.wire_name == "ollama" and "num_ctx" not in settings:
+            # Each change of size reloads the model, so it only grows, and in big steps.
+            while self._window < estimate * 1.5 + cap:
+                self._window *= 2
+            settings = settings | {"num_ctx": self._window}
+        model, wire = self._endpoint.model, WIRES[self.wire_name]
+        enforced, json_only = schema if mode == "schema" else None, bool(schema) and mode == "json"
+        body = wire.write(Prompt(model, system, messages, enforced, json_only, cap, self._cap_name, settings))
+        _merge(body, self._endpoint.provider.extra)
+        _merge(body, self._asked.get("extra_body", {}))
+        path = "/v1" * (self._endpoint.provider.wire != self.wire_name) + wire.path(model)
+        used = settings | ({"structured_output": mode} if schema else {})
+        used |= {"max_tokens": cap} if "max_tokens" in self._asked else {}
+        used |= {"extra_body": self._asked["extra_body"]} if "extra_body" in self._asked else {}
+        outgoing = Outgoing(path, body, Load(int(estimate * self.room.scale), cap))
+        return Draft(outgoing, self.wire_name, used, estimate, room, cap, self._edition)
+
+    def adapt(self, fault: Fault, draft: Draft) -> bool:
+        """Whether the request, written again, will differ in a way that may get it through."""
+        if fault.kind is Kind.TOO_LARGE and (sizes := _SIZES.search(fault.detail)):
+            self.room.whole = int(sizes[1])
+        if fault.kind not in (Kind.REJECTED, Kind.ADDRESS):
+            return False
+        if draft.edition != self._edition:
+            return True
+        learnt = self._learn(fault, draft)
+        self._edition += learnt
+        return learnt
+
+    def _learn(self, fault: Fault, draft: Draft) -> bool:
+        if fault.kind is Kind.ADDRESS:
+            if self.wire_name != "ollama":
+                return False
+            # A proxy in front of Ollama may pass on only its OpenAI-compatible API.
+            self.wire_name = "openai"
+            self._settings.pop("num_ctx", None)
+            return True
+        # A validation error may echo the whole request, so only its message is searched.
+        said = fault.message[:1000]
+        if _CAP.search(said):
+            if (limit := _CAP_LIMIT.search(said)) and 0 < int(limit[1]) < draft.cap:
+                self.room.largest = int(limit[1])
+                return True
+            if self.wire_name == "openai" and self._cap_name in said and not self._cap_renamed:
+                names = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+                self._cap_name, self._cap_renamed = names[self._cap_name], True
+                return True
+        named = [name for name in self._settings if re.search(_SPELLINGS.get(name, name), said, re.I)]
+        if fault.status == 404:  # OpenRouter does not say which setting no route takes
+            named = [name for name in self._settings if name not in self._asked]
+        if named:
+            # Where two exclude each other, ours goes before the user's.
+            name = min(named, key=lambda name: name in self._asked)
+            del self._settings[name]
+            if name in self._asked:
+                log.warning("%s does not take %s, so it is left out.", self._endpoint.model, name)
+            return True
+        if self._system_role and _NO_SYSTEM.search(said):
+            self._system_role = False
+            return True
+        if (
+            "structured_output" in draft.used
+            and self._modes[1:]
+            and (_FORMAT.search(said) or fault.status == 404)
+        ):
+            del self._modes[0]
+            return True
+        return False
+
+
+def smaller_cap(fault: Fault, draft: Draft) -> int | None:
+    """Where the prompt alone may fit, and only the room for the reply made the request too long."""
+    cap = 0
+    if fault.kind is Kind.TOO_LARGE and (sizes := _SIZES.search(fault.detail)):
+        cap = draft.cap - (int(sizes[2]) - int(sizes[1]))
+    elif fault.kind is Kind.TOO_LONG and re.search("completion|output|max_tokens", fault.message):
+        cap = draft.room
+    return cap if draft.room <= cap < draft.cap else None
+
+
+def conversation(
+    request: Request, rejected: Sequence[Reply], show_schema: bool
+) -> tuple[str, list[dict[str, str]]]:
+    """The system text and the turns. Fixed text comes first, so that prompt caches hit."""
+    turns = request.get("messages") or [{"role": "user", "content": request["user"]}]
+    fixed = [request.get("system"), *(turn["content"] for turn in turns if turn["role"] == "system")]
+    if show_schema and request.get("schema"):
+        schema = json.dumps(request["schema"], ensure_ascii=False, separators=(",", ":"))
+        fixed.append(f"Reply with only a JSON object that fits this schema: {schema}")
+    messages = [
+        {"role": t["role"], "content": _sendable(t["content"])} for t in turns if t["role"] != "system"
+    ]
+    if request.get("schema") and rejected and not rejected[-1].truncated:
+        # Not as further turns: a server short of room drops the older ones, and the case with them.
+        problem = _sendable(rejected[-1].problem or "it was invalid")[:300]
+        messages[-1]["content"] += f"\n\nYour last reply could not be used: {problem}. Reply again, in JSON."
+    return _sendable("\n".join(filter(None, fixed))), messages
+
+
+def room_of(request: Request) -> int:
+    return int(request.get("room") or _DEFAULT_ROOM)
+
+
+def cut_offs(rejected: Sequence[Reply]) -> int:
+    return sum(reply.truncated for reply in rejected)
+
+
+def _sendable(text: str) -> str:
+    """JSON files can hold half of a surrogate pair, which UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _merge(body: dict[str, Any], extra: Mapping[str, Any]) -> None:
+    for name, value in extra.items():
+        both = isinstance(value, dict) and isinstance(body.get(name), dict)
+        body[name] = body[name] | value if both else value

@@ -1,0 +1,162 @@
+"""A language model behind an API, as a judge."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from adjudge.core.errors import InputError
+from adjudge.core.exchange import Reply, Request
+from adjudge.core.questions import Answer, Question
+from adjudge.core.run import JudgeInfo
+from adjudge.core.text import clip
+from adjudge.core.usage import Usage
+from adjudge.judges.base import Judge
+from adjudge.judges.llm import prompts
+from adjudge.judges.llm.channel import Channel, Outgoing
+from adjudge.judges.llm.dialect import Dialect, Draft, conversation, cut_offs, room_of, smaller_cap
+from adjudge.judges.llm.faults import Fault
+from adjudge.judges.llm.options import CHAT, split_options
+from adjudge.judges.llm.prices import Prices, Tokens
+from adjudge.judges.llm.providers import locate
+from adjudge.judges.llm.room import fewest_tokens_in, most_tokens_in, tokens_in
+from adjudge.judges.llm.wires import WIRES, Said, without_thoughts
+
+# These would change the bill or the reply's shape behind our back.
+_NOT_EXTRA = ("model", "messages", "stream", "n", "max_tokens", "max_completion_tokens", "service_tier")
+
+
+class LLMJudge(Judge):
+    """`spec` is provider:model, as in "openai:gpt-5.4-mini" or "ollama:qwen3".
+
+    `concurrency` caps the calls in flight; without it the judge finds the endpoint's limit itself.
+    `client` is an openai or anthropic SDK client of your own, which is used and never closed.
+    `price` is dollars per million tokens: "input,output" or "input,output,cached", or such a tuple.
+    `settings` are temperature, max_tokens, reasoning_effort, base_url, api_key, timeout and the like.
+    """
+
+    def __init__(
+        self,
+        spec: str,
+        *,
+        concurrency: int | None = None,
+        client: Any = None,
+        price: str | Sequence[float] | None = None,
+        **settings: Any,
+    ) -> None:
+        asked, access = split_options({**settings, "concurrency": concurrency, "price": price}, CHAT)
+        if len(access.get("price", (0, 0))) < 2:
+            raise InputError("The judge option price needs both rates, as in price=0.75,4.50.")
+        if taken := [name for name in _NOT_EXTRA if name in asked.get("extra_body", {})]:
+            raise InputError(f"The judge option extra_body cannot set {taken[0]}.")
+        if client is not None and (unused := {"base_url", "api_key", "api_key_env", "region"} & set(access)):
+            raise InputError(f"Set {min(unused)} on the client that you pass, not on the judge.")
+        endpoint = locate(spec, access, client)
+        self.channel = Channel(endpoint, access)
+        self.dialect = Dialect(endpoint, asked)
+        self.prices = Prices(endpoint, access.get("price"))
+        self.info = JudgeInfo(endpoint.name, endpoint.model, endpoint.url, asked, prompts.REVISION)
+        # Some more than can be in flight, so that one that waits to try again holds nothing up.
+        self.window = self.channel.most_in_flight + self.channel.most_in_flight // 4
+        self._called = self._heard = False
+
+    def __repr__(self) -> str:
+        return f"LLMJudge({self.info.name!r})"
+
+    def can_answer(self, kind: type[Question[Any]], guided: bool) -> bool:
+        return prompts.supports(kind)
+
+    def render(self, question: Question[Any]) -> Request:
+        return prompts.render(question)
+
+    def read(self, question: Question[Answer], text: str) -> Answer:
+        return prompts.read(question, text)
+
+    async def call(self, request: Request, rejected: Sequence[Reply] = ()) -> Reply:
+        """Without a `schema` this is a plain completion, and `messages` may stand in for `user`."""
+        if not self._called:
+            self.channel.open()
+            self._called = True
+            asyncio.get_running_loop().call_later(0.15, self.prices.load)  # while the probe is away
+        draft: Draft
+        most: int | None = None
+
+        def write() -> Outgoing:
+            nonlocal draft
+            draft = self.dialect.draft(request, rejected, most)
+            return draft.outgoing
+
+        def adapt(fault: Fault) -> bool:
+            nonlocal most
+            adapted, smaller = self.dialect.adapt(fault, draft), smaller_cap(fault, draft)
+            most = smaller or most
+            return adapted or bool(smaller)
+
+        try:
+            said = await self.channel.send(write, lambda body: WIRES[draft.wire].read(body), adapt)
+        except Fault as fault:
+            # Groq reports a cut-off or invalid reply as an error, and does not say what it counted.
+            if "max completion tokens reached" in fault.detail:
+                said = Said("", "cap", Tokens(draft.estimate, draft.cap))
+            else:
+                said = Said(self.channel.transport.scrub(fault.detail), "broken", None)
+        return self.reply(request, draft, said)
+
+    def reply(self, request: Request, draft: Draft, said: Said, batch: bool = False) -> Reply:
+        text = without_thoughts(said.text)
+        tokens = said.tokens or Tokens(draft.estimate, tokens_in(said.text))
+        self.dialect.room.learn(draft.estimate, tokens, tokens_in(text), said.ending == "cap")
+        cost = self.prices.cost(tokens, batch, said.version)
+        usage = Usage(1, 0, tokens.input, tokens.output, tokens.cached, tokens.reasoning, cost)
+        problem = None
+        if said.tokens and _prompt_was_cut(request, said.tokens.input, said.from_ollama):
+            problem = (
+                f"the case is too long for {self.info.name}, whose server read only {tokens.input:,} tokens "
+                "of it; give the model a larger context window"
+            )
+        elif said.ending == "context":
+            problem = f"the case is too long for {self.info.name}: its reply ran into the context window"
+        elif said.ending == "cap":
+            problem = f"the reply was truncated, with a cap of {draft.cap:,} output tokens"
+        elif said.ending == "refused":
+            problem = f"the model or its content filter refused: {clip(text, 200) or 'no reason given'}"
+        elif said.ending == "broken":
+            problem = "the provider could not finish a valid reply"
+        elif request.get("schema") and not text.strip():
+            problem = "the reply is empty"
+        elif request.get("schema") and not self._heard:
+            # A server may take the schema and ignore it. Then the model has to be shown it.
+            self._heard = True
+            self.dialect.shows_schema |= any(
+                f'"{k}"' not in text for k in request["schema"].get("properties", ())
+            )
+        truncated = said.ending == "cap" or (not text.strip() and tokens.output >= draft.cap)
+        return Reply(text, usage, said.version, draft.used, problem, truncated)
+
+    def expected_usage(self, request: Request) -> Usage:
+        draft = self.dialect.draft(request, ())
+        tokens = self.dialect.room.expected(draft.room)._replace(input=draft.estimate)
+        return Usage(1, 0, tokens.input, tokens.output, 0, tokens.reasoning, self.prices.cost(tokens))
+
+    def worst_cost(
+        self, request: Request, rejected: Sequence[Reply] = (), batch: bool = False
+    ) -> float | None:
+        system, messages = conversation(request, rejected, show_schema=True)
+        prompt = [
+            system,
+            str(request.get("schema") or ""),
+            *(f"{m['role']:16}{m['content']}" for m in messages),
+        ]
+        ceiling = self.dialect.room.ceiling(room_of(request), cut_offs(rejected))
+        return self.prices.most(most_tokens_in("".join(prompt)), ceiling, batch)
+
+    async def aclose(self) -> None:
+        await self.channel.aclose()
+
+
+def _prompt_was_cut(request: Request, counted: int, from_ollama: bool) -> bool:
+    """Older Ollama, and its OpenAI-compatible API, cut a long prompt and say nothing but the count."""
+    if counted <= (200 if from_ollama else 1000):  # no window is that small
+        return False
+    if from_ollama and counted > 2000 and 1 in (counted.bit_count(), (counted + 1).bit_count()):
+        return True  # it fills a window to the brim
+    return counted < fewest_tokens_in("\n".join(m["content"] for m in conversation(request, (), False)[1]))

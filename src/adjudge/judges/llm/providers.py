@@ -1,0 +1,241 @@
+"""The providers, as rows of data, and where a judge's requests go with which key."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+from urllib.parse import SplitResult, urlsplit
+
+from adjudge.core.errors import InputError, JudgeError, suggestion
+
+WireName = Literal["openai", "anthropic", "ollama", "converse"]
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    url: str  # the default; empty where every user has their own
+    url_variable: str
+    key_variables: tuple[str, ...]
+    domain: str = ""  # of the provider's own hosts, which need a key and keep limits for each model
+    wire: WireName = "openai"
+    cap: str = "max_completion_tokens"  # what it calls the output cap
+    prices: str = ""  # its id in the price table
+    self_hosted: bool = False  # such a server enforces a schema without showing it to the model
+    batches: bool = False
+    extra: Mapping[str, Any] = field(default_factory=dict)  # sent with every request
+
+
+_ROWS = (
+    Provider(
+        "openai",
+        "https://api.openai.com/v1",
+        "OPENAI_BASE_URL",
+        ("OPENAI_API_KEY",),
+        domain="api.openai.com",
+        prices="openai",
+        batches=True,
+    ),
+    Provider(
+        "azure",
+        "",
+        "AZURE_OPENAI_ENDPOINT",
+        ("AZURE_OPENAI_API_KEY",),
+        domain="azure.com",
+        prices="azure",
+        batches=True,
+    ),
+    Provider(
+        "anthropic",
+        "https://api.anthropic.com",
+        "ANTHROPIC_BASE_URL",
+        ("ANTHROPIC_API_KEY",),
+        domain="api.anthropic.com",
+        wire="anthropic",
+        prices="anthropic",
+        batches=True,
+    ),
+    Provider(
+        "gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_BASE_URL",
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        domain="generativelanguage.googleapis.com",
+        cap="max_tokens",
+        prices="google",
+    ),
+    Provider(
+        "groq",
+        "https://api.groq.com/openai/v1",
+        "GROQ_BASE_URL",
+        ("GROQ_API_KEY",),
+        domain="api.groq.com",
+        prices="groq",
+        batches=True,
+    ),
+    Provider(
+        "bedrock",
+        "https://bedrock-runtime.{region}.amazonaws.com",
+        "AWS_BEDROCK_BASE_URL",
+        ("AWS_BEARER_TOKEN_BEDROCK",),
+        domain="amazonaws.com",
+        wire="converse",
+        prices="aws",
+    ),
+    Provider(
+        "openrouter",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_BASE_URL",
+        ("OPENROUTER_API_KEY",),
+        domain="openrouter.ai",
+        cap="max_tokens",
+        prices="openrouter",
+        # Only routes that honour the schema, and no cutting the middle out of a long prompt.
+        extra={
+            "provider": {"require_parameters": True},
+            "plugins": [{"id": "context-compression", "enabled": False}],
+        },
+    ),
+    Provider(
+        "ollama",
+        "http://localhost:11434",
+        "OLLAMA_HOST",
+        ("OLLAMA_API_KEY",),
+        wire="ollama",
+        cap="max_tokens",
+        self_hosted=True,
+    ),
+    Provider("vllm", "http://localhost:8000/v1", "VLLM_BASE_URL", ("VLLM_API_KEY",), self_hosted=True),
+    Provider(
+        "llamacpp",
+        "http://localhost:8080/v1",
+        "LLAMACPP_BASE_URL",
+        ("LLAMA_API_KEY",),
+        cap="max_tokens",
+        self_hosted=True,
+    ),
+)
+PROVIDERS = {row.name: row for row in _ROWS}
+_ALIASES = {"google": "gemini", "llama.cpp": "llamacpp", "llama-cpp": "llamacpp", "azure-openai": "azure"}
+_LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+# Addresses are often given without the path at which the API lives.
+_API_PATHS = {"azure": "/openai/v1", "vllm": "/v1", "llamacpp": "/v1"}
+
+
+@dataclass(frozen=True, repr=False)
+class Endpoint:
+    name: str  # the provider as the user named it
+    model: str
+    provider: Provider  # whose rules hold; another's if the URL is at that provider's host
+    parts: SplitResult  # the URL; it may hold a password
+    key: str | None = None
+    key_source: str = ""
+    region: str | None = None
+    client: Any = None  # the user's own SDK client
+
+    @property
+    def url(self) -> str:
+        """Safe to store and to show."""
+        return f"{self.parts.scheme}://{self.parts.netloc.rpartition('@')[2]}{self.parts.path}"
+
+    @property
+    def official(self) -> bool:
+        return _owns(self.provider, self.parts)
+
+    @property
+    def on_this_machine(self) -> bool:
+        return self.parts.hostname in _LOOPBACK
+
+    def check_ready(self) -> None:
+        """Left until the first call, so that a dry run and a stored run need no set-up."""
+        if self.client is not None:
+            return
+        if not self.parts.netloc:
+            where = f"{self.provider.url_variable} or the judge option base_url"
+            raise JudgeError(f"{self.name}:{self.model} needs an address: set {where}.")
+        if "{region}" in self.parts.netloc:
+            raise JudgeError(f"{self.name}:{self.model} needs a region: set AWS_REGION.")
+        if self.official and not self.key and self.provider.name != "bedrock":
+            raise JudgeError(f"{self.name}:{self.model} needs an API key: set {self.key_source}.")
+        if self.key and not (self.key.isascii() and self.key.isprintable()):
+            raise JudgeError(f"The key in {self.key_source} holds characters that no API key has.")
+
+
+def locate(spec: str, options: Mapping[str, Any], client: Any = None) -> Endpoint:
+    name, _, model = (part.strip() for part in spec.partition(":"))
+    name = _ALIASES.get(name.lower(), name.lower())
+    if name not in PROVIDERS or not model:
+        hint = "" if name in PROVIDERS else suggestion(name, [*PROVIDERS, "local"])
+        raise InputError(
+            f"A judge is `local` or provider:model, as in openai:gpt-5.4-mini, not {spec[:80]!r}.{hint} "
+            f"The providers are {', '.join(PROVIDERS)}."
+        )
+    named = PROVIDERS[name]
+    if client is not None:
+        return _of_client(name, model, client)
+    region = options.get("region") or _variable("AWS_REGION") or _variable("AWS_DEFAULT_REGION")
+    usual = _parse(_variable(named.url_variable) or named.url, named, region)
+    parts = _parse(options["base_url"], named, region) if "base_url" in options else usual
+    host = next((row for row in _ROWS if row.url and _owns(row, parts) and row.wire == "openai"), named)
+    provider = named if name != "openai" else host
+    if provider.wire == "converse" and parts.path.endswith("/v1"):
+        provider = replace(provider, wire="openai")
+    if provider.wire in ("anthropic", "ollama"):
+        parts = parts._replace(path=parts.path.removesuffix("/v1"))
+
+    # A key from the environment goes only where the environment, or its provider, says that it belongs.
+    if parts.netloc == usual.netloc or _owns(named, parts) or parts.hostname in _LOOPBACK:
+        variables = named.key_variables
+    elif host is not named:
+        variables = host.key_variables
+    else:
+        variables = named.key_variables if named.self_hosted else ()
+    key, source = _key(options, variables)
+    return Endpoint(name, model, provider, parts, key, source, region)
+
+
+def _of_client(name: str, model: str, client: Any) -> Endpoint:
+    packages = {kind.__module__.partition(".")[0] for kind in type(client).__mro__}
+    if not packages & {"openai", "anthropic"} or not hasattr(client, "post"):
+        raise InputError(f"`client` must be a client of the openai or anthropic SDK, not {type(client)}.")
+    provider = replace(PROVIDERS[name], wire="anthropic" if "anthropic" in packages else "openai")
+    parts = urlsplit(str(client.base_url).rstrip("/"))
+    key = getattr(client, "api_key", None)
+    return Endpoint(name, model, provider, parts, key or None, "the client that you passed", client=client)
+
+
+def _key(options: Mapping[str, Any], variables: tuple[str, ...]) -> tuple[str | None, str]:
+    if "api_key" in options:
+        return options["api_key"].strip(), "the judge option api_key"
+    if "api_key_env" in options:
+        variables = (options["api_key_env"],)
+    for variable in variables:
+        if key := _variable(variable):
+            return key, variable
+    return None, variables[-1] if variables else "the judge option api_key_env to its variable's name"
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _parse(url: str, provider: Provider, region: str | None) -> SplitResult:
+    url = url.strip().replace("{region}", region or "{region}")
+    bare = bool(url) and "://" not in url and provider.self_hosted  # as OLLAMA_HOST is usually written
+    try:
+        parts = urlsplit(f"http://{url}" if bare else url)
+        if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
+            raise ValueError
+    except ValueError:
+        raise InputError(
+            f"The address of {provider.name} (base_url or {provider.url_variable}) must be a URL "
+            "such as https://host/v1."
+        ) from None
+    if bare and not parts.port:
+        parts = parts._replace(netloc=f"{parts.netloc}:{urlsplit(provider.url).port}")
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    return parts._replace(path=path or _API_PATHS.get(provider.name, ""))
+
+
+def _owns(provider: Provider, parts: SplitResult) -> bool:
+    return bool(provider.domain) and f".{parts.hostname}".endswith(f".{provider.domain}")

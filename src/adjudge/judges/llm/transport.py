@@ -1,0 +1,155 @@
+"""Sends JSON through an official SDK, which knows the sign-in, the proxies and the version headers.
+
+Requests go through the SDK's plain `post`: its typed methods cost more CPU than all the rest of a call.
+"""
+
+import asyncio
+import inspect
+import os
+import re
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, unquote
+
+from adjudge.core.errors import JudgeError
+from adjudge.core.text import clip
+from adjudge.judges.llm.faults import Fault, Kind
+from adjudge.judges.llm.providers import Endpoint
+
+THREADS = 64  # for a user's blocking client
+_CONNECT_SECONDS = 5
+_KEY_LIKE = re.compile(r"\b(?:sk-|gsk_|AIza|ABSK)[\w*.-]{6,}|(?<=Bearer )\S{8,}")
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]  # with names in lower case
+    text: str
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint, headers: Mapping[str, str]) -> None:
+        self._endpoint, self._headers = endpoint, dict(headers)
+        self._client: Any = endpoint.client
+        self._threads: ThreadPoolExecutor | None = None
+        self.blocking = self._client is not None and not inspect.iscoroutinefunction(self._client.post)
+
+    def open(self) -> Any:
+        if self._client is None:
+            self._endpoint.check_ready()
+            build = _anthropic if self._endpoint.provider.wire == "anthropic" else _openai
+            self._client = build(self._endpoint)
+        return self._client
+
+    async def request(
+        self, method: str, path: str, headers: Mapping[str, Any] = {}, **content: Any
+    ) -> Response:
+        """Any HTTP reply is returned. Raises Fault if there is none."""
+        import httpx2
+
+        client = self.open()
+        if self._endpoint.provider.wire == "converse":  # it lives outside the SDK's base path
+            path = self._endpoint.url + path
+        options = {"max_retries": 0, "headers": self._headers | dict(headers)}
+        if "params" in content:
+            options["params"] = content.pop("params")
+        send = partial(getattr(client, method), path, cast_to=httpx2.Response, options=options, **content)
+        try:
+            response = await (self._in_thread(send) if self.blocking else send())
+        except Exception as error:
+            response = getattr(error, "response", None)
+            if not hasattr(response, "status_code"):
+                raise self._fault(error) from None
+        return Response(response.status_code, dict(response.headers.items()), response.text)
+
+    def scrub(self, message: str) -> str:
+        """Servers echo keys in their errors, and errors end up in reports."""
+        parts = self._endpoint.parts
+        queried = [value for _, value in parse_qsl(parts.query)]
+        for secret in (self._endpoint.key, unquote(parts.password or ""), *queried, *self._headers.values()):
+            if secret and len(secret) >= 4:
+                message = re.sub(rf"(?<![A-Za-z]){re.escape(secret)}(?![A-Za-z])", "[key]", message)
+        return clip(_KEY_LIKE.sub("[key]", message), 400)
+
+    def forget(self) -> None:
+        self._client = self._endpoint.client
+
+    async def aclose(self) -> None:
+        client = self._client
+        self.forget()
+        if client is not self._endpoint.client:
+            await client.close()
+        if self._threads:
+            self._threads.shutdown(wait=False, cancel_futures=True)
+            self._threads = None
+
+    def _in_thread(self, send: Callable[[], Any]) -> "asyncio.Future[Any]":
+        self._threads = self._threads or ThreadPoolExecutor(THREADS, "adjudge-client")
+        return asyncio.get_running_loop().run_in_executor(self._threads, send)
+
+    def _fault(self, error: Exception) -> Exception:
+        families = {kind.__name__ for kind in type(error).__mro__}
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        if families & {"APIConnectionError", "HTTPError", "ClientError", "OSError"}:
+            if isinstance(cause, ConnectionRefusedError):
+                return Fault(Kind.BROKEN, "the connection was refused")
+            return Fault(Kind.BROKEN, str(cause) or type(cause).__name__)
+        # The SDK could not even send it: cloud credentials are missing, or the client is closed.
+        return JudgeError(f"{self._endpoint.name}:{self._endpoint.model} failed: {self.scrub(str(error))}")
+
+
+def _common(endpoint: Endpoint, sdk: Any) -> dict[str, Any]:
+    # Plain HTTP needs no certificates loaded. A redirect could take the key to another host.
+    secure = endpoint.parts.scheme == "https" or any(name.lower().endswith("_proxy") for name in os.environ)
+    return {
+        "http_client": sdk.DefaultAioHttpClient(verify=secure, follow_redirects=False),
+        "timeout": sdk.Timeout(None, connect=_CONNECT_SECONDS),
+        "default_query": dict(parse_qsl(endpoint.parts.query)),
+    }
+
+
+def _base_url(endpoint: Endpoint) -> str:
+    return endpoint.parts._replace(query="", fragment="").geturl()
+
+
+def _anthropic(endpoint: Endpoint) -> Any:
+    import anthropic
+
+    key = endpoint.key or "none"  # else the SDK would look for one itself
+    return anthropic.AsyncAnthropic(api_key=key, base_url=_base_url(endpoint), **_common(endpoint, anthropic))
+
+
+def _openai(endpoint: Endpoint) -> Any:
+    import openai
+
+    if endpoint.provider.name == "bedrock" and endpoint.official and not endpoint.key:
+        from openai.providers import bedrock
+
+        try:
+            signer = bedrock(region=endpoint.region, base_url=_base_url(endpoint))
+            return openai.AsyncOpenAI(provider=signer, **_common(endpoint, openai))
+        except openai.OpenAIError as error:
+            raise JudgeError(f"Bedrock needs AWS_BEARER_TOKEN_BEDROCK or AWS credentials: {error}") from None
+    key = endpoint.key or "none"
+    headers: dict[str, Any] = {}
+    if not endpoint.key_source.startswith("OPENAI_"):
+        # The SDK adds these from the environment, where they are meant for OpenAI alone.
+        custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+        names = [
+            "OpenAI-Organization",
+            "OpenAI-Project",
+            *(line.partition(":")[0].strip() for line in custom),
+        ]
+        headers = {name: openai.omit for name in names if name.lower() not in ("", "authorization")}
+        headers["Authorization"] = f"Bearer {key}"
+    return openai.AsyncOpenAI(
+        api_key=key,
+        admin_api_key="",
+        base_url=_base_url(endpoint),
+        default_headers=headers,
+        **_common(endpoint, openai),
+    )

@@ -1,0 +1,190 @@
+"""The wire formats: how a prompt is written as a request's body, and how the reply's body is read."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
+
+from adjudge.judges.llm.prices import Tokens
+from adjudge.judges.llm.providers import WireName
+
+Body = dict[str, Any]
+Ending = Literal["done", "cap", "context", "refused", "broken"]
+
+
+class Prompt(NamedTuple):
+    model: str
+    system: str
+    messages: list[dict[str, str]]
+    schema: Mapping[str, Any] | None  # to be enforced
+    json_only: bool  # no schema can be enforced, but JSON can
+    cap: int
+    cap_name: str
+    settings: Mapping[str, Any]
+
+
+class Said(NamedTuple):
+    text: str
+    ending: Ending
+    tokens: Tokens | None  # None if the server did not count
+    version: str = ""
+    from_ollama: bool = False
+
+
+class Wire(NamedTuple):
+    path: Callable[[str], str]  # for a model
+    write: Callable[[Prompt], Body]
+    read: Callable[[Any], Said]  # raises LookupError, TypeError or AttributeError on another shape
+    settings: frozenset[str]  # those that it has a place for
+
+
+# Shorter prefixes are below every Anthropic model's minimum for caching.
+_CACHEABLE_CHARACTERS = 2048
+_THOUGHT = re.compile(r"\s*<(think|thinking|thought|reasoning)>.*?(?:</\1>\s*|\Z)", re.DOTALL)
+# Some chat templates open the block in the prompt, so that the reply only closes it.
+_OPENED_THOUGHT = re.compile(r"(?!\s*[{`]).*?^</think>\s*", re.DOTALL | re.MULTILINE)
+
+
+def without_thoughts(text: str) -> str:
+    """Only a leading block goes: a reply's JSON may quote such tags from the answer that it judges."""
+    thought = _THOUGHT.match(text) or ("</think>" in text and _OPENED_THOUGHT.match(text))
+    return text[thought.end() :] if thought else text
+
+
+def _with_system(prompt: Prompt) -> list[dict[str, str]]:
+    return [{"role": "system", "content": prompt.system}] * bool(prompt.system) + prompt.messages
+
+
+def _counts(usage: Mapping[str, Any] | None, *names: str) -> list[int]:
+    return [int((usage or {}).get(name) or 0) for name in names]
+
+
+def _write_openai(prompt: Prompt) -> Body:
+    body = {"model": prompt.model, "messages": _with_system(prompt), prompt.cap_name: prompt.cap}
+    if prompt.schema:
+        schema = {"name": "reply", "strict": True, "schema": prompt.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    elif prompt.json_only:
+        body["response_format"] = {"type": "json_object"}
+    return {**body, **prompt.settings}
+
+
+def _read_openai(body: Any) -> Said:
+    choice = body["choices"][0]
+    message = choice.get("message") or {}
+    text = message.get("content") or ""
+    if not isinstance(text, str):
+        text = "".join(part["text"] for part in text if part["type"] == "text")
+    endings: dict[str, Ending] = {
+        "length": "cap",
+        "model_length": "context",
+        "content_filter": "refused",
+        "error": "broken",
+        "abort": "broken",
+    }
+    ending = endings.get(str(choice.get("finish_reason")).partition(":")[0], "done")
+    if message.get("refusal"):
+        text, ending = str(message["refusal"]), "refused"
+    tokens = None
+    if usage := body.get("usage"):
+        prompt, output, total = _counts(usage, "prompt_tokens", "completion_tokens", "total_tokens")
+        cached, written = _counts(usage.get("prompt_tokens_details"), "cached_tokens", "cache_write_tokens")
+        [reasoning] = _counts(usage.get("completion_tokens_details"), "reasoning_tokens")
+        unlisted = max(0, total - prompt - output)  # Gemini shows its thinking only in the total
+        tokens = Tokens(prompt, output + unlisted, cached, written, reasoning or unlisted)
+    return Said(text, ending, tokens, body.get("model") or "", body.get("system_fingerprint") == "fp_ollama")
+
+
+def _write_anthropic(prompt: Prompt) -> Body:
+    settings = dict(prompt.settings)
+    body: Body = {"model": prompt.model, "max_tokens": prompt.cap, "messages": prompt.messages}
+    if len(prompt.system) >= _CACHEABLE_CHARACTERS:
+        body["system"] = [{"type": "text", "text": prompt.system, "cache_control": {"type": "ephemeral"}}]
+    elif prompt.system:
+        body["system"] = prompt.system
+    output: Body = {"format": {"type": "json_schema", "schema": prompt.schema}} if prompt.schema else {}
+    effort = settings.pop("reasoning_effort", None)
+    if effort == "none":
+        body["thinking"] = {"type": "disabled"}
+    elif effort:
+        output["effort"] = "low" if effort == "minimal" else effort
+    return body | ({"output_config": output} if output else {}) | settings
+
+
+_STOP_REASONS: dict[str, Ending] = {
+    "max_tokens": "cap",
+    "model_context_window_exceeded": "context",
+    "refusal": "refused",
+    "guardrail_intervened": "refused",
+    "content_filtered": "refused",
+    "schema_enforcement_failed": "broken",
+    "malformed_model_output": "broken",
+}
+
+
+def _read_anthropic(body: Any) -> Said:
+    text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
+    usage = body.get("usage") or {}
+    fresh, output, cached, written = _counts(
+        usage, "input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
+    )
+    [thinking] = _counts(usage.get("output_tokens_details"), "thinking_tokens")
+    tokens = Tokens(fresh + cached + written, output, cached, written, thinking) if usage else None
+    return Said(text, _STOP_REASONS.get(body.get("stop_reason"), "done"), tokens, body.get("model") or "")
+
+
+def _write_converse(prompt: Prompt) -> Body:
+    names = {"temperature": "temperature", "top_p": "topP"}
+    sampling = {names[name]: value for name, value in prompt.settings.items()}
+    body: Body = {
+        "messages": [{"role": m["role"], "content": [{"text": m["content"]}]} for m in prompt.messages],
+        "inferenceConfig": {"maxTokens": prompt.cap, **sampling},
+    }
+    if prompt.system:
+        body["system"] = [{"text": prompt.system}]
+    if prompt.schema:
+        structure = {"jsonSchema": {"name": "reply", "schema": json.dumps(prompt.schema)}}
+        body["outputConfig"] = {"textFormat": {"type": "json_schema", "structure": structure}}
+    return body
+
+
+def _read_converse(body: Any) -> Said:
+    text = "".join(block.get("text", "") for block in body["output"]["message"]["content"])
+    fresh, output, cached, written = _counts(
+        body["usage"], "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"
+    )
+    tokens = Tokens(fresh + cached + written, output, cached, written)
+    return Said(text, _STOP_REASONS.get(body.get("stopReason"), "done"), tokens)
+
+
+def _write_ollama(prompt: Prompt) -> Body:
+    options = {**prompt.settings, "num_predict": prompt.cap}
+    # Left to itself, Ollama cuts a long prompt and answers as if it had read all of it.
+    body: Body = {"model": prompt.model, "stream": False, "truncate": False, "shift": False}
+    if effort := options.pop("reasoning_effort", None):
+        levels = {"none": False, "minimal": "low", "xhigh": "high", "max": "high"}
+        body["think"] = levels.get(effort, effort)
+    if prompt.schema or prompt.json_only:
+        body["format"] = prompt.schema or "json"
+    return body | {"messages": _with_system(prompt), "options": options}
+
+
+def _read_ollama(body: Any) -> Said:
+    ending: Ending = "cap" if body.get("done_reason") == "length" else "done" if body["done"] else "broken"
+    tokens = Tokens(*_counts(body, "prompt_eval_count", "eval_count"))
+    return Said(body["message"]["content"], ending, tokens, body.get("model") or "", from_ollama=True)
+
+
+_SAMPLING = frozenset({"temperature", "top_p"})
+_COMMON = _SAMPLING | {"seed", "frequency_penalty", "presence_penalty", "reasoning_effort"}
+WIRES: dict[WireName, Wire] = {
+    "openai": Wire(lambda _: "/chat/completions", _write_openai, _read_openai, _COMMON | {"verbosity"}),
+    "anthropic": Wire(
+        lambda _: "/v1/messages", _write_anthropic, _read_anthropic, _SAMPLING | {"reasoning_effort"}
+    ),
+    "converse": Wire(
+        lambda model: f"/model/{quote(model, safe='')}/converse", _write_converse, _read_converse, _SAMPLING
+    ),
+    "ollama": Wire(lambda _: "/api/chat", _write_ollama, _read_ollama, _COMMON | {"num_ctx"}),
+}
