@@ -1,5 +1,6 @@
 """Rate limits as providers keep them."""
 
+import asyncio
 import math
 import time
 from dataclasses import dataclass
@@ -21,11 +22,12 @@ class Limit:
         self.size = self.burst or self.amount
         self.rate = self.amount / self.period
         self.level = self.size
-        self.updated = time.monotonic()
+        self.updated = None
 
     def wait(self, cost):
         """Seconds until `cost` is allowed."""
-        now = time.monotonic()
+        now = asyncio.get_running_loop().time()
+        self.updated = self.updated or now
         if self.windowed:
             if periods := (now - self.updated) // self.period:
                 self.level, self.updated = self.size, self.updated + periods * self.period

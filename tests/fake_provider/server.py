@@ -92,6 +92,15 @@ class FakeProvider:
         headers = {name.lower(): value for name, value in request.headers.items()}
         is_json = content and "json" in request.content_type
         asked = Received(request.path, headers, json.loads(content) if is_json else {})
+        answer = await self.receive(asked, content)
+        if answer is DROP:
+            request.transport.abort()
+            return web.Response()
+        if isinstance(answer.body, str):
+            return web.Response(text=answer.body, status=answer.status, headers=answer.headers)
+        return web.json_response(answer.body, status=answer.status, headers=answer.headers)
+
+    async def receive(self, asked, content):
         if self._keep_requests:
             self.requests.append(asked)
         self._in_flight += 1
@@ -103,14 +112,10 @@ class FakeProvider:
                 await asyncio.Event().wait()
         finally:
             self._in_flight -= 1
-        if answer is DROP:
-            request.transport.abort()
-            return web.Response()
-        asked.status = answer.status
-        self.stats[f"status_{answer.status}"] += 1
-        if isinstance(answer.body, str):
-            return web.Response(text=answer.body, status=answer.status, headers=answer.headers)
-        return web.json_response(answer.body, status=answer.status, headers=answer.headers)
+        if answer is not DROP:
+            asked.status = answer.status
+            self.stats[f"status_{answer.status}"] += 1
+        return answer
 
     async def _answer(self, asked, content):
         names = ("authorization", "x-api-key", "api-key", "x-goog-api-key")

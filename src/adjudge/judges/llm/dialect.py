@@ -167,13 +167,13 @@ def conversation(
         schema = json.dumps(request["schema"], ensure_ascii=False, separators=(",", ":"))
         fixed.append(f"Reply with only a JSON object that fits this schema: {schema}")
     messages = [
-        {"role": t["role"], "content": _sendable(t["content"])} for t in turns if t["role"] != "system"
+        {"role": t["role"], "content": sendable(t["content"])} for t in turns if t["role"] != "system"
     ]
     if request.get("schema") and rejected and not rejected[-1].truncated:
         # Not as further turns: a server short of room drops the older ones, and the case with them.
-        problem = _sendable(rejected[-1].problem or "it was invalid")[:300]
+        problem = sendable(rejected[-1].problem or "it was invalid")[:300]
         messages[-1]["content"] += f"\n\nYour last reply could not be used: {problem}. Reply again, in JSON."
-    return _sendable("\n".join(filter(None, fixed))), messages
+    return sendable("\n".join(filter(None, fixed))), messages
 
 
 def room_of(request: Request) -> int:
@@ -184,7 +184,7 @@ def cut_offs(rejected: Sequence[Reply]) -> int:
     return sum(reply.truncated for reply in rejected)
 
 
-def _sendable(text: str) -> str:
+def sendable(text: str) -> str:
     """JSON files can hold half of a surrogate pair, which UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
