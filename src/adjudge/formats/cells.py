@@ -1,0 +1,189 @@
+"""Text, lists, numbers and times, as people and programs write them in a cell.
+
+An InputError from here says what is wrong with the value. The caller adds where it stands.
+"""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from adjudge.core.errors import InputError
+from adjudge.core.text import clip
+from adjudge.formats.values import structure, to_json
+
+_NO_VALUE = frozenset({"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "none", "null", "<na>", "nat"})
+
+
+def read_text(value: Any) -> str:
+    """Blank is "". `None`, `N/A` and `0` are text like any other."""
+    if isinstance(value, str):
+        return value.strip().replace("\r\n", "\n")  # the same object if nothing changes
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))  # frames turn whole numbers into floats when one is missing
+    return "" if value is None else to_json(value)
+
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_PRINTED_ITEM = re.compile(rf"(?:np\.str_\()?({_QUOTED}|\.\.\.)\)?", re.DOTALL)
+_PRINTED_LIST = re.compile(rf"\[\s*+(?:{_PRINTED_ITEM.pattern}\s*+,?\s*+)*+\]", re.DOTALL)
+_ESCAPE = re.compile(r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u(?!d[89a-f])[0-9a-f]{4}|U000[0-9a-f]{5})""")
+
+
+def read_list(value: Any) -> list[Any] | None:
+    """The items of a list, or of one that JSON, Python or numpy printed. None for anything else."""
+    if not isinstance(value, str):
+        return value if isinstance(value, list) else None
+    if not (text := value.strip()).startswith("["):
+        return None
+    # Python would join numpy's `['a' 'b']` into one string, so lists of strings are read here.
+    if not text.startswith('["') or not isinstance(structure(text), list):
+        if _PRINTED_LIST.fullmatch(text) and (items := _PRINTED_ITEM.findall(text)) != ["..."]:
+            if "..." in items:
+                raise InputError("the list was cut short with `...` when it was printed. Save it as JSON.")
+            return [_ESCAPE.sub(_unescape, item[1:-1]) for item in items]
+    parsed = structure(text)
+    return parsed if isinstance(parsed, list) else None
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    return escape[0].encode().decode("unicode_escape")
+
+
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0", "wahr", "vrai"), True) | dict.fromkeys(
+    ("false", "no", "n", "f", "0", "0.0", "falsch", "faux"), False
+)
+
+
+def read_bool(value: Any) -> bool | None:
+    word = _normal(value).rstrip(".")
+    if word not in _BOOLEANS and word not in _NO_VALUE:
+        raise InputError(f"{_shown(value)} is neither true nor false.")
+    return _BOOLEANS.get(word)
+
+
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?"
+    )
+    for mark, thousands in (".,", ",.")
+}
+
+
+def read_number(value: Any, mark: str | None = None) -> float | None:
+    """None for a blank, `N/A` or NaN. `mark` is the column's decimal mark, from `decimal_mark`.
+
+    Without one, `0,5` and `1.234` are read as decimals, and `1,234` is refused as ambiguous.
+    """
+    if type(value) in (int, float) and abs(value) < 1e300:
+        return float(value)
+    if (text := _normal(value)) in _NO_VALUE:
+        return None
+    readings = _readings(text)
+    if not readings:
+        raise InputError(f"{_shown(value)} is not a number.")
+    if mark in readings:
+        return readings[mark]
+    if len(set(readings.values())) > 1 and "," in text:
+        raise InputError(
+            f"{_shown(value)} is ambiguous: its comma may mark decimals or thousands. "
+            f"Write {readings[',']:g} or {readings['.']:g}."
+        )
+    return next(iter(readings.values()))
+
+
+def decimal_mark(values: Iterable[Any]) -> str | None:
+    """The decimal mark that a column's unambiguous cells agree on, if they do."""
+    marks: set[str] = set()
+    for text in {value for value in values if isinstance(value, str)}:
+        if len(readings := _readings(_normal(text))) == 1:
+            marks.update(readings)
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _readings(text: str) -> dict[str, float]:
+    readings = {}
+    for mark, pattern in _NUMBER.items():
+        if len(text) < 400 and pattern.fullmatch(text):
+            number = float(re.sub(rf"[^-+e\d{mark}]", "", text).replace(mark, "."))
+            if math.isfinite(number):
+                readings[mark] = number
+    return readings
+
+
+_DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?!\d)")
+_NAMED_MONTH = re.compile(
+    r"(?:[a-z]{3,9},? )??(?:(\d{1,2})[ -]([a-z]{3,9})\.?|([a-z]{3,9})\.? (\d{1,2})),?[ -](\d{4})"
+)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_CLOCK = re.compile(r"[t, ]+(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(?:z|utc|gmt)?([-+][\d:]+)?")
+
+
+def read_time(value: Any) -> datetime | None:
+    """In UTC, which is also the zone of a time that names none. A number counts from 1970."""
+    with suppress(ValueError, OverflowError, OSError):
+        if type(value) is str and value[4:5] == "-":
+            with suppress(ValueError):
+                return _in_utc(datetime.fromisoformat(value))
+        if (text := _normal(value)) in _NO_VALUE:
+            return None
+        if not re.fullmatch(r"\d{9,19}(?:\.\d+)?", text):
+            return _in_utc(datetime.fromisoformat(_as_iso(text)))
+        seconds = float(text)
+        while seconds > 1e11:  # milliseconds, microseconds or nanoseconds
+            seconds /= 1000
+        return datetime.fromtimestamp(seconds, UTC)
+    raise InputError(
+        f"{_shown(value)} is not a date or time. Write it as 2026-01-31 or 2026-01-31T09:30:00Z."
+    )
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _as_iso(text: str) -> str:
+    if found := _NAMED_MONTH.match(text):
+        year, day = int(found[5]), int(found[1] or found[4])
+        month = _MONTHS.index((found[2] or found[3])[:3]) + 1
+    elif not (found := _DATE.match(text)):
+        return text.upper()
+    elif len(found[1]) == 4:
+        year, month, day = map(int, found.group(1, 3, 4))
+    else:
+        day, month, year = map(int, found.group(1, 3, 4))
+        if year < 1000 or (found[2] != "." and day != month and max(day, month) <= 12):
+            raise InputError(f"{text!r} is ambiguous: which is the day? Write dates as 2026-01-31.")
+        if month > 12:
+            day, month = month, day
+    date, rest = f"{year:04}-{month:02}-{day:02}", text[found.end() :]
+    if not (clock := _CLOCK.fullmatch(rest)):
+        return date + rest
+    hour = int(clock[1]) % 12 + 12 * (clock[3] == "pm") if clock[3] else int(clock[1])
+    return f"{date}T{hour:02}{clock[2]}{clock[4] or ''}"
+
+
+def read_since(value: str) -> datetime:
+    """A date, a time, or a span back from now such as `7d`."""
+    units = {"m": "minutes", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+    if span := re.fullmatch(r"(\d{1,4}(?:\.\d+)?) ?(m|min|h|d|w)(?:inute|ute|our|ay|eek)?s?", _normal(value)):
+        return datetime.now(UTC) - timedelta(**{units[span[2]]: float(span[1])})
+    advice = "A span back from now, such as 36h, 7d or 2w, works too."
+    try:
+        moment = read_time(value)
+    except InputError as error:
+        raise InputError(f"--since: {error} {advice}") from None
+    if moment is None:
+        raise InputError(f"--since needs a date or time. {advice}")
+    return moment
+
+
+def _normal(value: Any) -> str:
+    return unicodedata.normalize("NFKC", read_text(value)).replace("−", "-").casefold()
+
+
+def _shown(value: Any) -> str:
+    return repr(clip(read_text(value), 40))

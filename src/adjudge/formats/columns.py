@@ -1,0 +1,120 @@
+"""Which column holds which field of a case."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from adjudge.core.case import FIELDS, column_key
+from adjudge.core.errors import InputError, suggestion
+from adjudge.formats.values import Steps, path_steps
+
+# For each field, names in ranks. A lower rank counts only if no higher one is there; two of one rank are
+# ambiguous. `answer` shares its rank, because beside `response` it often holds the reference.
+_RANKS = {
+    "id": ("id", "case_id"),
+    "question": ("question", "user_input", "query input", "prompt", "request inputs"),
+    "answer": (
+        "answer response actual_output answer_llm answer_agent",
+        "model_responses",
+        "output completion",
+        "outputs",
+    ),
+    "reference": (
+        "reference",
+        "references ground_truth ground_truths expected_output expected_answer reference_answer "
+        "reference_response answer_orig",
+        "reference_responses",
+    ),
+    "key_facts": ("key_facts", "expected_facts"),
+    "contexts": ("contexts", "retrieved_contexts retrieval_context retrieved_context", "context"),
+    "history": ("history", "chat_history"),
+    "tool_calls": ("tool_calls", "tools_called"),
+    "expected_tool_calls": ("expected_tool_calls", "expected_tools reference_tool_calls"),
+    "group": ("group", "document"),
+    "tags": ("tags", "tag"),
+    "source_id": ("source_id", "source_ids reference_context_ids", "document"),
+    "retrieved_ids": ("retrieved_ids", "retrieved_context_ids"),
+    "cost": ("cost", "cost_usd"),
+    "latency": ("latency", "latency_s latency_seconds", "latency_ms", "duration_ms"),
+    "time": (
+        "time",
+        "timestamp",
+        "@timestamp",
+        "created_at",
+        "created",
+        "start_time",
+        "datetime",
+        "ts",
+        "date",
+    ),
+    # These are not fields, but lead to them.
+    "messages": ("messages",),
+    "turns": ("conversation_turns",),
+    "request_id": ("request_id", "response_id", "trace_id"),
+}
+ALIASES = {name: [rank.split() for rank in _RANKS.get(name, (name,))] for name in (*FIELDS, *_RANKS)}
+MAPPABLE = (*FIELDS, "messages")
+_ROLES = ("question", "answer", "reference")  # a column that is mapped to one of these is none of the others
+_NAMES = {alias for ranks in ALIASES.values() for rank in ranks for alias in rank}
+KNOWN = frozenset(_NAMES | {name.replace("_", "") for name in _NAMES})
+
+
+class Place(NamedTuple):
+    column: str
+    steps: Steps = ()  # the path inside it
+
+    def __str__(self) -> str:
+        return ".".join((self.column, *self.steps))
+
+
+def squeezed(name: str) -> str:
+    """`Actual Output`, `actualOutput` and `actual_output:` are one name. So are `Cost ($)` and `cost`."""
+    return re.sub(r"_|:$|\((?:\$|usd|s|sec|seconds)\)$|[()]", "", column_key(name))
+
+
+def checked_mapping(mapping: Mapping[str, str] | None) -> dict[str, str]:
+    checked = {}
+    for name, column in (mapping or {}).items():
+        if (key := column_key(name)) not in MAPPABLE:
+            raise InputError(
+                f"--map {name}={column}: {name!r} is not a field.{suggestion(key, MAPPABLE)} "
+                f"Write FIELD=COLUMN, with one of: {', '.join(MAPPABLE)}."
+            )
+        checked[key] = column
+    return checked
+
+
+def find_places(columns: Iterable[str], mapping: Mapping[str, str]) -> dict[str, Place]:
+    """Where each field is. A field that is mapped to nothing, or to a column that is absent, is left out."""
+    by_name: dict[str, list[str]] = {}
+    for column in columns:
+        by_name.setdefault(squeezed(column), []).append(column)
+    places = {name: place for name, path in mapping.items() if (place := _mapped(name, path, by_name))}
+    taken = {place.column for name, place in places.items() if name in _ROLES and not place.steps}
+    for name, ranks in ALIASES.items():
+        for rank in () if name in mapping else ranks:
+            found = [column for alias in rank for column in by_name.get(alias.replace("_", ""), ())]
+            if found := [column for column in found if name not in _ROLES or column not in taken]:
+                places[name] = Place(_only(name, found))
+                break
+    for name, path in mapping.items():  # `contexts=reference`, whatever the reference's column is called
+        if name not in places and column_key(path) in places:
+            places[name] = places[column_key(path)]
+    return places
+
+
+def _mapped(name: str, path: str, by_name: Mapping[str, list[str]]) -> Place | None:
+    steps = path_steps(path)
+    for column, rest in [(path, ()), *((".".join(steps[:n]), steps[n:]) for n in range(len(steps), 0, -1))]:
+        if path and (found := by_name.get(squeezed(column))):
+            return Place(column if column in found else _only(name, found), rest)
+    return None
+
+
+def _only(name: str, columns: list[str]) -> str:
+    if len(columns) > 1:
+        raise InputError(
+            f"the {name} could be in {' or '.join(map(repr, columns))}. "
+            f"Choose one, as in --map {name}={columns[-1]}"
+        )
+    return columns[0]

@@ -1,0 +1,223 @@
+"""Turns one row into the fields of a case."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from adjudge.core.case import Message
+from adjudge.core.errors import InputError
+from adjudge.formats.cells import read_bool, read_list, read_number, read_text, read_time
+from adjudge.formats.columns import checked_mapping, find_places, squeezed
+from adjudge.formats.logs import exchange_fields, request_messages
+from adjudge.formats.messages import read_history, read_passages, read_tool_calls, reply_messages
+from adjudge.formats.values import Row, follow, path_steps, plain, structure
+
+Fields = dict[str, Any]
+NUMBERS = ("cost", "latency")
+
+
+def case_fields(row: Mapping[str, Any], mapping: Mapping[str, str] | None = None) -> Fields:
+    """The arguments for `Case` that one dict holds, and no others. Raises InputError, naming the column."""
+    values = plain(row)
+    return Layout(values, checked_mapping(mapping)).fields(values)
+
+
+class Layout:
+    """How to read the rows that have one set of columns."""
+
+    def __init__(self, columns: Iterable[str], mapping: Mapping[str, str]) -> None:
+        self.places = places = find_places(columns, mapping)
+        self.mapping = mapping
+        self.is_test_set = any(name in places for name in ("reference", "key_facts", "expected_tool_calls"))
+        self.is_flat = not any(name in places for name in ("history", "messages", "turns"))
+        self._names = {name: squeezed(place.column) for name, place in places.items()}
+        self._readers = {name: _READERS[name] for name in places if name in _READERS}
+        self._measures = [name for name in (*NUMBERS, "time") if name in places]
+        self._talk = next((name for name in ("turns", "messages", "question") if name in places), "answer")
+        if self._names.get("contexts") == "retrievalcontext":
+            self._readers["contexts"] = _piped
+        if self._names.get("source_id") == "document":
+            self._readers["source_id"] = lambda value: (text,) if (text := read_text(value)) else None
+
+    def value(self, row: Row, name: str) -> Any:
+        if (place := self.places.get(name)) is None:
+            return None
+        return follow(row[place.column], place.steps) if place.steps else row[place.column]
+
+    def fields(
+        self, row: Row, marks: Mapping[str, str | None] | None = None, *, texts_only: bool = False
+    ) -> Fields:
+        """`marks` are the decimal marks of the columns with numbers."""
+        fields: Fields = {}
+        name = ""
+        try:
+            for name, read in self._readers.items():
+                fields[name] = read(self.value(row, name))
+            for name in () if texts_only else self._measures:
+                value = self.value(row, name)
+                fields[name] = self._time(value) if name == "time" else self._number(name, value, marks or {})
+            name = self._talk
+            nested, replaced = self._nested(row)
+        except InputError as error:
+            ignore = f" To ignore the column, give --map {name}=" if name in _IGNORABLE else ""
+            raise InputError(f"column {str(self.places[name])!r}: {error}{ignore}") from None
+        for name in replaced:
+            fields.pop(name, None)
+        # A column of its own outranks what a conversation implies.
+        stated = {name: value for name, value in fields.items() if value or name not in nested}
+        return {name: value for name, value in nested.items() if self.mapping.get(name) != ""} | stated
+
+    def _number(self, name: str, value: Any, marks: Mapping[str, str | None]) -> float | None:
+        milliseconds = self._names[name].endswith("ms") or str(self.places[name]).endswith("_ms")
+        if isinstance(value, str) and (unit := _UNITS[name].search(value)):
+            value, milliseconds = _UNITS[name].sub("", value), unit[0].lower() == "ms"
+        number = read_number(value, marks.get(name))
+        return number / 1000 if number and milliseconds and name == "latency" else number
+
+    def _time(self, value: Any) -> str | None:
+        try:
+            moment = read_time(value)
+        except InputError:
+            if self.is_test_set and "time" not in self.mapping:
+                return None  # `time` or `date` may mean anything there, and no verdict rests on it
+            raise
+        return moment.isoformat() if moment else None
+
+    def _nested(self, row: Row) -> tuple[Fields, list[str]]:
+        """The fields inside conversations and providers' formats, and the fields whose cells those were."""
+        if "turns" in self.places:
+            return _bedrock_turns(self.value(row, "turns")), []
+        question, answer = self.value(row, "question"), self.value(row, "answer")
+        if self._names.get("answer") == "modelresponses" and not self.places["answer"].steps:
+            return _bedrock_responses(answer), ["answer"]
+        request = request_messages(question)
+        replaced = [] if request is None else ["question"]
+        if "messages" in self.places:
+            request = self.value(row, "messages") or request
+        if request is None and not isinstance(answer, dict | list):
+            return {}, []
+        response = structure(answer) if "answer" in self.places else row
+        if (reply := reply_messages(response)) is not None or (request and _failed(response)):
+            replaced.append("answer")
+        elif request is None:
+            return {}, []
+        fields = exchange_fields(row, structure(question), request, response, reply)
+        return ({"answer": ""} if "answer" in replaced else {}) | fields, replaced
+
+
+def _failed(response: Any) -> bool:
+    return isinstance(response, dict) and bool(response.get("error") or follow(response, ("body", "error")))
+
+
+def _bedrock_turns(value: Any) -> Fields:
+    """The last turn is the case, and those before it are its history."""
+    turns = read_list(value)
+    if not turns or not all(isinstance(turn, dict) for turn in turns):
+        raise InputError("this is not a list of Bedrock's conversation turns.")
+
+    def text(turn: Any, path: str) -> str:
+        return "\n".join(read_passages(follow(turn, path_steps(path))))
+
+    *earlier, last = turns
+    output = last["output"] if isinstance(last.get("output"), dict) else {}
+    retrieved = follow(
+        output.get("retrievedPassages") or output.get("retrievedResults"), ("retrievalResults",)
+    )
+    history = []
+    for turn in earlier:
+        said = text(turn, "output.text") or text(turn, "referenceResponses.0.content.text")
+        history += [Message("user", text(turn, "prompt.content.text")), Message("assistant", said)]
+    fields = {
+        "question": text(last, "prompt.content.text"),
+        "answer": text(output, "text") if "text" in output else None,
+        "reference": read_passages(last.get("referenceResponses")) or None,
+        "contexts": None if retrieved is None else read_passages(follow(retrieved, ("content", "text"))),
+        "history": tuple(message for message in history if message.content),
+        "generator": read_text(output.get("modelIdentifier")) or None,
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _bedrock_responses(value: Any) -> Fields:
+    responses = read_list(value) or [{}]
+    if len(responses) > 1:
+        raise InputError("several models answer. Choose one, as in --map answer=modelResponses.0.response")
+    answer, model = (read_text(follow(responses[0], (key,))) for key in ("response", "modelIdentifier"))
+    return {"answer": answer, "generator": model or None}
+
+
+def _name(value: Any) -> str | None:
+    return unicodedata.normalize("NFC", read_text(value)) or None
+
+
+def _said(value: Any) -> str:
+    """A path through a list gives a list, which for one text means that text."""
+    return read_text(value[0] if type(value) is list and len(value) == 1 and type(value[0]) is str else value)
+
+
+def _texts(value: Any) -> tuple[str, ...] | None:
+    if isinstance(value, str) and not (value.lstrip()[:1] == "[" and _all_text(read_list(value))):
+        return (text,) if (text := read_text(value)) else None  # `[2, 3]` may be the very answer
+    return read_passages(value) or None
+
+
+def _all_text(items: list[Any] | None) -> bool:
+    return items is not None and all(isinstance(item, str) for item in items)
+
+
+def _facts(value: Any) -> tuple[str, ...] | None:
+    if read_list(value) is not None:
+        return _texts(value)
+    return _texts([re.sub(r"^\s*[-*•]\s+", "", line) for line in read_text(value).splitlines()])
+
+
+def _piped(value: Any) -> tuple[str, ...]:
+    """DeepEval joins passages with `|` in its flat files."""
+    return read_passages(value.split("|") if isinstance(value, str) and read_list(value) is None else value)
+
+
+def _names(items: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(name for item in items if (name := _name(item)))
+
+
+def _tags(value: Any) -> tuple[str, ...]:
+    items = read_list(value)
+    if isinstance(value, dict):
+        items = [f"{key}={read_text(item)}" for key, item in value.items()]
+    if items is None:
+        items = re.split(r"[,;|\n]", read_text(value).removeprefix("[").removesuffix("]"))
+    return tuple(dict.fromkeys(_names(items)))
+
+
+def _ids(value: Any) -> tuple[str, ...]:
+    if (items := read_list(value)) is not None:
+        return _names(item.get("id", item) if isinstance(item, dict) else item for item in items)
+    text = read_text(value)
+    if text[:1] + text[-1:] == "[]":
+        return _names(re.split(r"," if "," in text else r"\s", text[1:-1]))
+    parts = _names(re.split(r"[;|\n]", text))
+    # A comma separates ids, but is part of a title such as `Terms of sale, 2026`.
+    return _names(id for part in parts for id in (part.split(",") if _ID_LIST.fullmatch(part) else [part]))
+
+
+_ID_LIST = re.compile(r"[^\s,]++(?:\s*+,\s*+[^\s,]*+)++")
+_UNITS = {"cost": re.compile(r"\$|usd", re.I), "latency": re.compile(r"(?:ms|s|sec|seconds)$", re.I)}
+_IGNORABLE = (*NUMBERS, "time", "answerable", "history", "tool_calls", "messages")
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "id": _name,
+    "question": _said,
+    "answer": _said,
+    "reference": _texts,
+    "key_facts": _facts,
+    "contexts": read_passages,
+    "history": read_history,
+    "tool_calls": read_tool_calls,
+    "expected_tool_calls": lambda value: read_tool_calls(value) if read_text(value) else None,
+    "group": _name,
+    "tags": _tags,
+    "answerable": read_bool,
+    "source_id": lambda value: _ids(value) or None,
+    "retrieved_ids": _ids,
+    "generator": _name,
+}

@@ -1,0 +1,269 @@
+"""Conversations and tool calls, in the shapes of OpenAI, Anthropic, Bedrock and OpenTelemetry."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from adjudge.core.case import Message, ToolCall
+from adjudge.core.errors import InputError
+from adjudge.core.text import clip
+from adjudge.formats.cells import read_list, read_text
+from adjudge.formats.values import Row, plain, structure
+
+_ROLES = {"human": "user", "ai": "assistant", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
+_ROLES |= {"developer": "system", "function": "tool"}
+_CALLS = ("tool_use", "server_tool_use", "tool_call", "function_call", "custom_tool_call")
+_RESULTS = ("tool_result", "tool_call_response", "function_call_output", "custom_tool_call_output")
+_TEXTS = ("text", "input_text", "output_text", "refusal")
+_UNSEEN = ("thinking", "redacted_thinking", "reasoning")  # the user never saw these
+_RETRIEVAL_TOOL = re.compile(r"search|retriev|look_?up|knowledge|faq|docs|document", re.IGNORECASE)
+
+
+@dataclass
+class _Turn:
+    role: str
+    texts: list[str] = field(default_factory=list)
+    calls: list[tuple[Any, ToolCall]] = field(default_factory=list)  # with their ids
+    results: list[tuple[Any, Any]] = field(default_factory=list)
+    documents: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, self.texts))
+
+
+def first(item: Row, *keys: str) -> Any:
+    for key in keys:
+        if (value := item.get(key)) is not None:
+            return value
+    return None
+
+
+def is_conversation(value: Any) -> bool:
+    return type(value) is list and bool(value) and type(value[0]) is dict and "role" in value[0]
+
+
+def reply_messages(response: Any) -> list[Any] | None:
+    """The assistant's messages in a provider's response. None if the value is no such response."""
+    if is_conversation(response):
+        return list(response)
+    if not isinstance(response, dict):
+        return None
+    if response.get("role") == "assistant":
+        return [response]
+    if isinstance(choices := response.get("choices"), list) and choices and isinstance(choices[0], dict):
+        message = choices[0].get("message") or {"content": choices[0].get("text")}
+        return [{"role": "assistant"} | message] if isinstance(message, dict) else None
+    if isinstance(output := response.get("output"), list) and response.get("object") == "response":
+        return output
+    inner = first(response, "message", "body", "output")  # Ollama, batch results, Bedrock
+    return reply_messages(inner) if isinstance(inner, dict) else None
+
+
+def conversation_fields(messages: Any) -> dict[str, Any]:
+    """The last thing that the user said is the question. What follows it is the work and the answer."""
+    turns = _turns(messages)
+    asked = max((at for at, turn in enumerate(turns) if _asks(turn)), default=-1)
+    after = turns[asked + 1 :]
+    fields: dict[str, Any] = {"history": _history(turns[: max(asked, 0)])}
+    if asked >= 0:
+        fields["question"] = turns[asked].text
+    documents = [text for turn in turns for text in turn.documents]
+    if any(turn.role == "assistant" for turn in after):
+        worked = max((at for at, turn in enumerate(after) if turn.results), default=-1)
+        final = [turn for turn in after[max(worked, 0) :] if turn.role == "assistant"]
+        fields["answer"] = "\n".join(turn.text for turn in final if turn.text)
+        fields["tool_calls"] = _calls(after)
+    # An answer may rest on what an earlier turn retrieved.
+    retrieved = retrieved_by(_calls(turns))
+    if documents or retrieved is not None:
+        fields["contexts"] = (*documents, *(retrieved or ()))
+    return fields
+
+
+def awaits_tools(messages: list[Any]) -> bool:
+    """The model's last word is a call, so a later request holds the answer."""
+    turns = _turns(messages)
+    return any(turn.calls for turn in turns) and not any(turn.results for turn in turns)
+
+
+def retrieved_by(calls: tuple[ToolCall, ...]) -> tuple[str, ...] | None:
+    """If a tool's name says that it retrieves, all results are evidence. None if there was no retrieval."""
+    if not any(call.result is not None and _RETRIEVAL_TOOL.search(call.name) for call in calls):
+        return None
+    return tuple(text for call in calls for text in read_passages(call.result))
+
+
+def read_passages(value: Any) -> tuple[str, ...]:
+    items = read_list(value)
+    if items is None or (isinstance(value, str) and not all(isinstance(i, str | dict | None) for i in items)):
+        items = [value]  # `[1, 2]` in a cell is text
+    return tuple(filter(None, map(_passage, items)))
+
+
+def _passage(item: Any) -> str:
+    if isinstance(item, list):
+        return "\n".join(filter(None, map(_passage, item)))
+    if isinstance(item, dict):
+        body = first(item, "page_content", "text", "content", "passage", "chunk", "snippet", "result")
+        if body is not None:
+            return "\n".join(filter(None, (read_text(item.get("title")), _passage(body))))
+    return read_text(item)
+
+
+def read_history(value: Any) -> tuple[Message, ...]:
+    """Messages; texts or pairs of texts, the user's first; or a transcript with `User:` and `Assistant:`."""
+    items = read_list(value)
+    if items is None:
+        start, *parts = re.split(r"(?im)^(user|human|assistant|ai|bot|system) *:", read_text(value))
+        items = [{"role": "user", "content": start}]
+        items += [{"role": role, "content": text} for role, text in zip(parts[::2], parts[1::2], strict=True)]
+    elif not any(isinstance(item, dict) for item in items):
+        if not all(isinstance(item, list) and len(item) == 2 and _is_role(item[0]) for item in items):
+            texts = [text for item in items for text in (item if isinstance(item, list) else [item])]
+            items = [(("user", "assistant")[at % 2], text) for at, text in enumerate(texts)]
+        items = [{"role": role, "content": text} for role, text in items]
+    return _history(_turns(items))
+
+
+def read_tool_calls(value: Any) -> tuple[ToolCall, ...]:
+    items = read_list(value)
+    if items is None:
+        parsed = structure(value)
+        items = (
+            [parsed]
+            if isinstance(parsed, dict)
+            else re.findall(r"(?:[^,;|\n(]|\([^)]*\)?)+", read_text(value))
+        )
+    if is_conversation(items):
+        return _calls(_turns(items))
+    return tuple(_call(item) for item in items if read_text(item))
+
+
+def _is_role(name: Any) -> bool:
+    return isinstance(name, str) and _ROLES.get(name, name) in ("user", "assistant", "system", "tool")
+
+
+def _asks(turn: _Turn) -> bool:
+    return turn.role == "user" and not turn.results
+
+
+def _history(turns: list[_Turn]) -> tuple[Message, ...]:
+    return tuple(Message(turn.role, turn.text) for turn in turns if turn.text)
+
+
+def _calls(turns: list[_Turn]) -> tuple[ToolCall, ...]:
+    calls: list[ToolCall] = []
+    waiting: list[tuple[Any, int]] = []
+    for turn in turns:
+        for key, call in turn.calls:
+            waiting.append((key, len(calls)))
+            calls.append(call)
+        for key, result in turn.results:  # by id, or in order where a provider gives none
+            if match := next((entry for entry in waiting if entry[0] == key or not (key and entry[0])), None):
+                waiting.remove(match)
+                calls[match[1]] = calls[match[1]]._replace(result=_result_text(result))
+    return tuple(calls)
+
+
+def _call(item: Any) -> ToolCall:
+    if isinstance(item, str) and (
+        named := re.fullmatch(r"([\w.:/ -]+)(?:\((.*)\))?", item.strip(), re.DOTALL)
+    ):
+        return ToolCall(named[1].strip(), _arguments(named[2]))
+    if isinstance(item, dict):
+        inner = first(item, "function", "custom")
+        call = item | inner if isinstance(inner, dict) else item
+        if name := read_text(first(call, "name", "tool_name", "tool", "function")):
+            arguments = first(
+                call, "arguments", "input", "args", "parameters", "input_parameters", "tool_input"
+            )
+            result = first(call, "result", "output", "response")
+            return ToolCall(name, structure(arguments), None if result is None else _result_text(result))
+    raise InputError(
+        f"{clip(read_text(item), 60)!r} is not a tool call. "
+        'Write calls as [{"name": "search", "arguments": {"query": "refunds"}}].'
+    )
+
+
+def _arguments(text: str | None) -> Any:
+    """Those of `track(order=7)`, `track({"order": 7})` or `track(7)`. Nothing is evaluated."""
+    import ast
+
+    if not text or not text.strip():
+        return None if text is None else {}
+    if isinstance(parsed := structure(text), dict):
+        return parsed
+    try:
+        call: Any = ast.parse(f"f({text})", mode="eval").body
+        named = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
+        unnamed = [ast.literal_eval(argument) for argument in call.args]
+    except (ValueError, SyntaxError, TypeError, AttributeError, RecursionError, MemoryError):
+        return text
+    return text if named and unnamed else plain(named or unnamed)
+
+
+def _result_text(result: Any) -> str:
+    if isinstance(result, list) and result:
+        if all(
+            isinstance(part, dict) and part.keys() <= {"type", "text"} and "text" in part for part in result
+        ):
+            return "\n".join(read_text(part["text"]) for part in result)
+    return read_text(result)
+
+
+def _turns(messages: Any) -> list[_Turn]:
+    items = [] if messages in (None, "") else read_list(messages)
+    if items is None or not all(isinstance(item, dict) for item in items):
+        raise InputError('this is not a list of messages, such as [{"role": "user", "content": "Hello"}].')
+    return list(map(_turn, items))
+
+
+def _turn(message: Row) -> _Turn:
+    kind = read_text(message.get("type"))
+    role = read_text(first(message, "role", "from") or kind).lower()
+    turn = _Turn(_ROLES.get(role, role))
+    content = first(message, "content", "parts", "value", "text", "refusal")
+    if not role:
+        raise InputError(f"a message has no `role`: {clip(read_text(message), 60)}")
+    if "role" not in message and not _is_role(role) and kind:  # an item of the Responses API
+        turn.role = "tool" if kind in _RESULTS else "assistant"
+        if kind in _CALLS or kind in _RESULTS:
+            _add_part(turn, message)
+    elif turn.role == "tool" and "parts" not in message:
+        turn.results.append((message.get("tool_call_id"), content))
+    else:
+        for part in content if isinstance(content, list) else [content]:
+            _add_part(turn, part)
+        for call in read_list(message.get("tool_calls")) or filter(None, [message.get("function_call")]):
+            turn.calls.append((call.get("id") if isinstance(call, dict) else None, _call(call)))
+    return turn
+
+
+def _add_part(turn: _Turn, part: Any) -> None:
+    if not isinstance(part, dict):
+        turn.texts.append(read_text(part))
+        return
+    kind = read_text(part.get("type"))
+    if isinstance(inner := first(part, "toolUse", "toolResult"), dict):  # Bedrock
+        part, kind = inner, "tool_use" if "toolUse" in part else "tool_result"
+    key = first(part, "call_id", "tool_use_id", "toolUseId", "id")
+    if kind in _CALLS:
+        turn.calls.append((key, _call(part)))
+    elif kind in _RESULTS or kind.endswith("_tool_result"):
+        turn.results.append((key, first(part, "content", "response", "result", "output")))
+    elif kind in _TEXTS or (not kind and "text" in part):
+        turn.texts.append(read_text(first(part, "text", "content", "refusal")))
+    elif documents := list(_documents(kind, part)):
+        turn.documents += documents
+    elif kind not in _UNSEEN:
+        turn.texts.append(f"[{kind}]" if kind else read_text(part))  # an image, say, or structured output
+
+
+def _documents(kind: str, part: Row) -> Iterator[str]:
+    source = part.get("source")
+    if kind == "search_result":
+        yield _passage(part)
+    elif kind == "document" and isinstance(source, dict) and source.get("type") in ("text", "content"):
+        yield _passage(first(source, "data", "content"))

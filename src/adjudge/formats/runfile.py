@@ -1,0 +1,146 @@
+"""The `.jsonl` file that holds a whole run, to commit as a baseline or to use where there is no store.
+
+A row's line depends only on its case and verdicts. What differs from one run to the next (id, time, usage)
+stands on the first line, so the diff of a renewed baseline shows what really changed.
+"""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+from adjudge.core.case import Case
+from adjudge.core.digest import digest
+from adjudge.core.errors import InputError
+from adjudge.core.run import Result, RunData, RunInfo
+from adjudge.core.text import plural
+from adjudge.core.verdict import Verdict
+from adjudge.formats.columns import KNOWN, squeezed
+from adjudge.formats.tables import RUN_KEY, Reader
+from adjudge.formats.values import Row
+
+FORMAT = 1
+_USAGE_ROWS = 2_000  # one line holds the usage of this many, so that no line grows without bound
+_log = logging.getLogger("adjudge")
+
+
+def result_columns(info: RunInfo) -> dict[str, list[str]]:
+    """For each criterion, the columns of its outcome, score and reason."""
+    # A field's name counts as taken too, or the outcome would read back as that field.
+    taken = {*map(squeezed, info.columns), *KNOWN}
+    columns: dict[str, list[str]] = {}
+    for criterion in info.criteria:
+        for name in (criterion, f"{criterion}_score", f"{criterion}_reason"):
+            while squeezed(name) in taken:
+                name = f"adjudge_{name}"
+            taken.add(squeezed(name))
+            columns.setdefault(criterion, []).append(name)
+    return columns
+
+
+def result_cells(verdicts: Mapping[str, Verdict], columns: Mapping[str, Sequence[str]]) -> Row:
+    cells: Row = {}
+    for criterion, (outcome, score, reason) in columns.items():
+        verdict = verdicts[criterion]
+        cells |= {outcome: verdict.outcome.value, score: verdict.score, reason: verdict.reason}
+    return cells
+
+
+def run_rows(run: RunData) -> Iterator[Row]:
+    columns, stamp = result_columns(run.info), _stamp(run.info)
+    for start in range(0, len(run.results), _USAGE_ROWS):
+        results = run.results[start : start + _USAGE_ROWS]
+        records = [{name: verdicts[name].to_record() for name in columns} for _, verdicts in results]
+        usage = {
+            case.id: spent
+            for (case, _), kept in zip(results, records, strict=True)
+            if (spent := {name: record.pop("usage") for name, record in kept.items() if "usage" in record})
+        }
+        shared: Row = {"usage": usage}
+        if start == 0:
+            whole = {"rows": len(run.results), "checksum": _checksum(run.results), "result_columns": columns}
+            shared = {"run": run.info.to_record(), **whole, **shared}
+        for (case, verdicts), kept in zip(results, records, strict=True):
+            own = {**stamp, "case": case.to_record(), "verdicts": kept, **shared}
+            yield {**case.row, **result_cells(verdicts, columns), RUN_KEY: own}
+            shared = {}
+
+
+def read_run(path: str | PathLike[str]) -> RunData:
+    """The lines may be in any order, but all must be there, and from one run."""
+    reader = Reader(path)
+    rows = list(reader)
+    for number, row in rows:
+        if not isinstance(own := row.get(RUN_KEY), dict) or not isinstance(own.get("format"), int):
+            raise InputError(
+                f"{reader.where(number)} is not from a run. Write a run file with: adjudge run CASES --out RUN.jsonl"
+            )
+        if own["format"] > FORMAT:
+            raise InputError(
+                f"{reader.name} is in format {own['format']}, from a newer adjudge. Upgrade to read it."
+            )
+    heads = [(number, row[RUN_KEY]) for number, row in rows if "run" in row[RUN_KEY]]
+    if not heads:
+        raise InputError(f"{reader.name} lacks its first line, which describes the run. {_RESTORE}")
+    if heads[1:]:
+        raise InputError(
+            f"{reader.where(heads[1][0])} starts a second run. Keep each run in a file of its own."
+        )
+    number, head = heads[0]
+    results: dict[str, Result] = {}
+    try:
+        info = RunInfo.from_record(head["run"])
+        usage = {key: spent for _, row in rows for key, spent in row[RUN_KEY].get("usage", {}).items()}
+        stamp = {key: head[key] for key in ("judge", "criteria")}
+        for number, row in rows:
+            own = row.pop(RUN_KEY)
+            if any(own[key] != value for key, value in stamp.items()):
+                raise InputError(
+                    f"{reader.where(number)} is from another run: its judge or criteria differ. {_RESTORE}"
+                )
+            result = _result(row, own, head["result_columns"], usage)
+            if results.setdefault(result.case.id, result) is not result:
+                raise InputError(f"{reader.where(number)} repeats the case {result.case.id!r}. {_RESTORE}")
+        if len(rows) != head["rows"]:
+            raise InputError(
+                f"{reader.name} has {plural(len(rows), 'row')}, but its run had {head['rows']:,}. {_RESTORE}"
+            )
+        if _checksum(list(results.values())) != head["checksum"]:
+            _log.warning(
+                "%s: outcomes were edited, or merged in from another run, after it was written.", reader.name
+            )
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{reader.where(number)} is damaged: {problem}. {_RESTORE}") from None
+    return RunData(info, list(results.values()))
+
+
+_RESTORE = "Restore the file, or write it again with --out."
+
+
+def _result(row: Row, own: Row, columns: Mapping[str, Sequence[str]], usage: Mapping[str, Any]) -> Result:
+    spent, verdicts = usage.get(own["case"]["id"], {}), {}
+    for criterion, names in columns.items():
+        outcome, score, reason = (row.pop(name) for name in names)
+        record = own["verdicts"][criterion] | ({"usage": spent[criterion]} if criterion in spent else {})
+        verdict = verdicts[criterion] = Verdict.from_record(outcome, score, reason, record)
+        if verdict.outcome.decided != (score is not None) or not 0 <= (score or 0) <= 1:
+            raise ValueError(f"the outcome {outcome!r} cannot have the score {score}")
+    return Result(Case.from_record(own["case"], row), verdicts)
+
+
+def _stamp(info: RunInfo) -> Row:
+    """The endpoint is left out: it may differ between runs that compare."""
+    judges = [[j.role, j.name, j.settings, j.revision, sorted(j.versions)] for j in info.judges]
+    return {
+        "format": FORMAT,
+        "judge": {"name": info.judge_name, "fingerprint": digest(judges, 12)},
+        "criteria": {name: criterion.version for name, criterion in info.criteria.items()},
+    }
+
+
+def _checksum(results: Sequence[Result]) -> str:
+    lines = (
+        " ".join([case.id, *(verdicts[n].outcome for n in sorted(verdicts))]) for case, verdicts in results
+    )
+    return digest("\n".join(sorted(lines)), 12)

@@ -1,0 +1,51 @@
+"""Which cases of an input are wanted: by time, by a stable lottery, and up to a limit."""
+
+import heapq
+from typing import Generic, TypeVar
+
+from adjudge.core.digest import lottery
+from adjudge.core.errors import InputError
+from adjudge.formats.cells import read_since
+
+T = TypeVar("T")
+
+
+class Selection(Generic[T]):
+    """Holds only what is chosen, so a sample of a huge log needs little memory."""
+
+    def __init__(self, limit: int | None, sample: float | None, since: str | None) -> None:
+        if limit is not None and limit < 1:
+            raise InputError(f"--limit must be at least 1, not {limit}.")
+        if sample is not None and not (0 < sample <= 1 or (sample > 1 and sample % 1 == 0)):
+            raise InputError(f"--sample takes a fraction such as 0.05, or a count such as 200, not {sample}.")
+        self.since = None if since is None else read_since(since)
+        self.count = int(sample) if sample and sample > 1 else None
+        self.bar = sample if sample and sample < 1 else 1.0  # the tickets below it can still be chosen
+        self.sampling = bool(self.count) or self.bar < 1
+        self._limit = limit
+        self._chosen: list[tuple[float, int, T]] = []
+        self._added = 0
+
+    def may_hold(self, case_id: str) -> bool:
+        return not self.sampling or lottery(case_id) < self.bar
+
+    def add(self, case_id: str, item: T) -> None:
+        """For a case that `may_hold` has let through."""
+        self._added += 1
+        if not self.count:
+            self._chosen.append((0.0, self._added, item))
+            return
+        heapq.heappush(self._chosen, (-lottery(case_id), self._added, item))
+        if len(self._chosen) > self.count:
+            self.bar = -heapq.heappop(self._chosen)[0]
+
+    @property
+    def full(self) -> bool:
+        return not self.count and self._added == self._limit
+
+    def take(self) -> list[T]:
+        """In the input's order."""
+        chosen, self._chosen = self._chosen, []
+        if self.count:
+            chosen.sort(key=lambda entry: entry[1])
+        return [item for _, _, item in chosen[: self._limit]]

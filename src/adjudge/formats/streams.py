@@ -1,0 +1,123 @@
+"""Bytes from a path or from standard input: unpacked, within limits, and as UTF-8 where they are text."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, cast
+
+from adjudge.core.errors import InputError, suggestion
+from adjudge.formats.limits import MAX_DOCUMENT, check_document, check_expansion
+
+CHUNK = 1 << 20
+# What spreadsheets and shells save. A longer list makes the guess worse for these.
+_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950"]
+
+
+@contextmanager
+def open_bytes(path: str, name: str) -> Iterator[IO[bytes]]:
+    """A stream that can seek. `-` is standard input, and gzip is known by its first bytes."""
+    try:
+        with ExitStack() as stack:
+            stream = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb", CHUNK))
+            if path == "-" or not stream.seekable():
+                stream = stack.enter_context(_spooled(stream))
+            if peek(stream, 2) == b"\x1f\x8b":
+                stream = io.BufferedReader(_Unpacked(stream, name), CHUNK)
+            yield stream
+    except FileNotFoundError:
+        wanted = Path(path)
+        neighbours = [file.name for file in wanted.parent.glob("*")]
+        raise InputError(f"{name}: no such file.{suggestion(wanted.name, neighbours)}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(f"{name}: the gzip data is damaged or cut off. Copy the file again.") from None
+    except OSError as error:
+        if Path(path).is_dir():
+            raise InputError(
+                f"{name} is a folder. Name a file, or a pattern such as '{name}/*.jsonl'."
+            ) from None
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
+
+
+def peek(stream: IO[bytes], size: int) -> bytes:
+    start = stream.tell()
+    head = stream.read(size)
+    stream.seek(start)
+    return head
+
+
+def read_whole(stream: IO[bytes], name: str) -> bytes:
+    content = io.BytesIO()
+    while content.tell() <= MAX_DOCUMENT and (chunk := stream.read(CHUNK)):
+        content.write(chunk)
+    check_document(name, content.tell())
+    return content.getvalue()
+
+
+def as_utf8(stream: IO[bytes], name: str, *, whole: bool) -> IO[bytes]:
+    """The same text in UTF-8, past any byte-order mark. Unless `whole`, only its start is examined."""
+    if not _is_utf8(stream, whole):
+        stream = io.BytesIO(_decode(read_whole(stream, name), name).encode())
+    if peek(stream, 3) == codecs.BOM_UTF8:
+        stream.read(3)
+    return stream
+
+
+def _is_utf8(stream: IO[bytes], whole: bool) -> bool:
+    start, decode = stream.tell(), codecs.getincrementaldecoder("utf-8")().decode
+    try:
+        while decode(stream.read(CHUNK)) and whole:
+            pass
+        decode(b"", final=whole)
+    except UnicodeDecodeError:
+        return False
+    finally:
+        stream.seek(start)
+    return True
+
+
+def _decode(content: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # Only the lines with other than ASCII say anything about the encoding, and they may be few.
+    match = from_bytes(content, cp_isolation=_ENCODINGS).best()
+    if match is None:
+        raise InputError(f"{name} is not text in an encoding that can be told. Save it as UTF-8.")
+    return str(match)
+
+
+def _spooled(pipe: IO[bytes]) -> IO[bytes]:
+    import shutil
+    import tempfile
+
+    if pipe.isatty():
+        raise InputError("Nothing is piped to standard input. Name a file, or pipe one in.")
+    copy = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
+    shutil.copyfileobj(pipe, copy)
+    copy.seek(0)
+    return cast(IO[bytes], copy)
+
+
+class _Unpacked(io.RawIOBase):
+    def __init__(self, packed: IO[bytes], name: str) -> None:
+        self._size = packed.seek(0, io.SEEK_END)
+        packed.seek(0)
+        self._file, self._name = gzip.GzipFile(fileobj=packed, mode="rb"), name
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._file.readinto(buffer)
+        check_expansion(self._name, self._size, self._file.tell())
+        return count

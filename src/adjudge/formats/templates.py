@@ -1,0 +1,108 @@
+"""Users' templates, in Jinja's sandbox. A value that is filled in is never read as a template again."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from adjudge.core.errors import InputError
+
+
+class Template:
+    def __init__(self, text: str, source: str, escape: Callable[[str], str] = str) -> None:
+        """`source` names the template in messages. `escape` is applied to each value that is filled in."""
+        from jinja2 import TemplateSyntaxError
+
+        self.text, self._source = text, source
+        self.names: frozenset[str] = frozenset()
+        self._compiled: Any = None
+        if "{{" in text or "{%" in text or "{#" in text:
+            try:
+                self._compiled, self.names = _compile(text, escape)
+            except TemplateSyntaxError as error:
+                raise InputError(f"{source}, line {error.lineno}: {error.message}") from None
+            except RecursionError:
+                raise InputError(f"{source} is nested too deep.") from None
+
+    def render(self, values: Mapping[str, Any]) -> str:
+        try:
+            return str(self._compiled.render(values)) if self._compiled else self.text
+        except Exception as error:  # an expression can raise anything
+            raise InputError(f"{self._source} cannot be filled in: {str(error).rstrip('.')}.") from None
+
+
+class Document:
+    """JSON whose texts are templates. It is filled in after parsing, so no value can change its shape."""
+
+    def __init__(self, value: Any, source: str) -> None:
+        self.names: set[str] = set()
+        self._tree = _map_leaves(value, str, lambda text: self._template(text, source))
+
+    def render(self, values: Mapping[str, Any], *, typed: bool = False) -> Any:
+        """With `typed`, a text that is just `{{ name }}` becomes that list or number itself."""
+
+        def fill(template: Template) -> Any:
+            name = template.text.removeprefix("{{").removesuffix("}}").strip()
+            return (
+                values[name] if typed and name in template.names & values.keys() else template.render(values)
+            )
+
+        return _map_leaves(self._tree, Template, fill)
+
+    def _template(self, text: str, source: str) -> Template:
+        template = Template(text, source)
+        self.names |= template.names
+        return template
+
+
+def read_template(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig").strip()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as that.") from None
+
+
+def as_text(value: Any) -> str:
+    """Passages stand one under another; other structures are JSON."""
+    if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
+        return "\n\n".join(value)
+    if isinstance(value, bool | list | tuple | dict):
+        return _dump(value)
+    return "" if value is None else str(value)
+
+
+def _dump(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent, separators=None if indent else (",", ":"))
+
+
+def _map_leaves(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _map_leaves(item, kind, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_map_leaves(item, kind, change) for item in value]
+    return change(value) if isinstance(value, kind) else value
+
+
+@lru_cache(maxsize=4096)
+def _compile(text: str, escape: Callable[[str], str]) -> tuple[Any, frozenset[str]]:
+    from jinja2.meta import find_undeclared_variables
+
+    environment = _environment(escape)
+    tree = environment.parse(text)
+    names = frozenset(find_undeclared_variables(tree))
+    return environment.from_string(tree), names
+
+
+@cache
+def _environment(escape: Callable[[str], str]) -> Any:
+    from jinja2 import StrictUndefined
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    environment = ImmutableSandboxedEnvironment(
+        undefined=StrictUndefined, keep_trailing_newline=True, finalize=lambda value: escape(as_text(value))
+    )
+    environment.filters |= {"dump": _dump, "load": json.loads}  # as promptfoo's templates have them
+    return environment
