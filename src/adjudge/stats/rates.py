@@ -4,6 +4,7 @@ Plain Python, so that a run does not wait for numpy to load.
 """
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from adjudge.stats.estimate import UNDEFINED, Estimate, z_value
@@ -19,6 +20,13 @@ def wilson(share: float, n: float, confidence: float = 0.95) -> tuple[float, flo
     half = math.sqrt(z2 * max(share * (1 - share), 0) / n + z2 * z2 / (4 * n * n))
     low, high = (centre - half) / (1 + z2 / n), (centre + half) / (1 + z2 / n)
     return (0.0 if share <= 0 else low), (1.0 if share >= 1 else high)
+
+
+def clustering(groups: Groups) -> float:
+    """The size of the average case's group."""
+    sizes = Counter(groups)
+    alone = sizes.pop(None, 0)
+    return (alone + sum(size * size for size in sizes.values())) / len(groups)
 
 
 def effective_size(values: Sequence[float], groups: Groups | None = None) -> float:

@@ -1,0 +1,162 @@
+"""Joins one criterion of one run to its labels, reading no more of a stored run than is asked for."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from typing import NamedTuple
+
+from adjudge.analysis.sampling import population_of
+from adjudge.core.case import Case
+from adjudge.core.errors import InputError, suggestion
+from adjudge.core.label import Label, levels_of, standing
+from adjudge.core.run import Result, RunData, RunInfo
+from adjudge.core.verdict import Verdict
+from adjudge.store import labels as stored_labels
+from adjudge.store import runs as stored_runs
+from adjudge.store.database import Location, Store, to_json
+from adjudge.store.labels import Drawn, StoredSample
+from adjudge.store.runs import StoredRun
+
+AnyRun = str | os.PathLike[str] | RunData | RunInfo | StoredRun | None
+"""A run, its name or id, a `.jsonl` file that `--out` wrote, or None for the newest."""
+AnyStore = Store | Location
+_MANY = 2000  # cases; more are quicker to read all at once
+
+
+class Placed(NamedTuple):
+    """A sample, as it falls in one run."""
+
+    sample: StoredSample
+    drawn: list[Drawn]
+    positions: list[int]
+
+
+class Labelling:
+    def __init__(self, run: RunData | StoredRun, criterion: str | None, store: Store) -> None:
+        self.run, self.info, self.store = run, run.info, store
+        self.criterion = run.info.criteria[criterion_name(run.info, criterion)]
+        self.levels = levels_of(self.criterion)
+        self.subject = to_json([self.criterion.labelled_as, *self.levels])
+
+    def content(self, case: Case) -> str:
+        return case.content_key(self.criterion.reads)
+
+    def ranks(self, labels: Iterable[Label]) -> list[int]:
+        return [self.levels.index(label.level or "") for label in labels]
+
+    @cached_property
+    def results(self) -> list[Result]:
+        """The whole run."""
+        run = self.run
+        return run.results if isinstance(run, RunData) else stored_runs.load_results(self.store, run)
+
+    @cached_property
+    def contents(self) -> list[str]:
+        """Those of the whole run, by position."""
+        if isinstance(self.run, StoredRun) and "results" not in vars(self):
+            return [self.content(case) for case in stored_labels.stored_cases(self.store, self.run.number)]
+        return [self.content(case) for case, _ in self.results]
+
+    @cached_property
+    def population(self) -> str:
+        return population_of(self.contents) if isinstance(self.run, RunData) else self._index(self.run)[1]
+
+    def judged(self, positions: Collection[int]) -> dict[int, tuple[Case, Verdict]]:
+        if isinstance(self.run, RunData) or len(positions) > _MANY:
+            found = {at: self.results[at] for at in positions if 0 <= at < len(self.results)}
+        else:
+            run = self.run
+            found = {at: each for at in positions for each in stored_runs.load_results(self.store, run, at)}
+        return {at: (case, verdicts[self.criterion.name]) for at, (case, verdicts) in found.items()}
+
+    def case(self, which: int | str) -> Case:
+        """By its position, or by its id."""
+        position: int | None
+        if isinstance(which, int):
+            position = which
+        elif isinstance(self.run, StoredRun):
+            position = stored_runs.find_position(self.store, self.run, which)
+        else:
+            position = next((at for at, (case, _) in enumerate(self.results) if case.id == which), None)
+        for case, _ in self.judged([] if position is None else [position]).values():
+            return case
+        raise InputError(f"Run {self.info.label} has no case {which!r}.")
+
+    def positions(self, contents: Collection[str]) -> dict[str, list[int]]:
+        """Where the run has each of these contents, if it does."""
+        pairs: Iterable[tuple[str, int]] = ()
+        if contents and isinstance(self.run, StoredRun):
+            pairs = stored_labels.look_up(self.store, self._index(self.run)[0], contents)
+        elif wanted := set(contents):
+            pairs = ((content, at) for at, content in enumerate(self.contents) if content in wanted)
+        found: dict[str, list[int]] = {}
+        for content, position in pairs:
+            found.setdefault(content, []).append(position)
+        return found
+
+    def labels(self) -> dict[int, list[Label]]:
+        """The current labels of the run's cases, by position."""
+        current = standing(stored_labels.history(self.store, self.subject))
+        found = self.positions(current)
+        return dict(sorted((at, current[content]) for content, places in found.items() for at in places))
+
+    def samples(self) -> Iterator[Placed]:
+        """The one drawn from just these answers, and then those from parts of them, newest first."""
+        every = stored_labels.list_samples(self.store, self.subject)
+        for sample in sorted(every, key=lambda each: bool(each.part)):
+            if sample.part or sample.population == self.population:
+                drawn = stored_labels.drawn_cases(self.store, sample.id)
+                found = self.positions({each.content for each in drawn})
+                if drawn and all(each.copy < len(found.get(each.content, ())) for each in drawn):
+                    yield Placed(sample, drawn, [found[each.content][each.copy] for each in drawn])
+
+    def _index(self, run: StoredRun) -> tuple[int, str]:
+        name = self.criterion.name
+        while not (index := stored_labels.find_index(self.store, run.number, name)):
+            stored_labels.save_index(
+                self.store, run.number, name, population_of(self.contents), self.contents
+            )
+        return index
+
+
+@contextmanager
+def open_run(
+    run: AnyRun, store: AnyStore, *, writes: bool = False
+) -> Iterator[tuple[RunData | StoredRun, Store]]:
+    """A store that is passed in open is left open."""
+    in_file = isinstance(run, os.PathLike) or (isinstance(run, str) and run.lower().endswith(".jsonl"))
+    if in_file and isinstance(run, str | os.PathLike):
+        from adjudge.api.runs import load_run  # which imports this module, for its summaries
+
+        run = load_run(run)
+    create = writes and isinstance(run, RunData)
+    with nullcontext(store) if isinstance(store, Store) else Store(store, create=create) as opened:
+        if not isinstance(run, RunData | StoredRun):
+            run = stored_runs.find_run(opened, run.id if isinstance(run, RunInfo) else str(run or ""))
+        yield run, opened
+
+
+@contextmanager
+def labelling(
+    run: AnyRun, criterion: str | None, store: AnyStore, *, writes: bool = False
+) -> Iterator[Labelling]:
+    with open_run(run, store, writes=writes) as (found, opened):
+        yield Labelling(found, criterion, opened)
+
+
+def judged_criteria(info: RunInfo) -> list[str]:
+    """Those that a judge decides; all of them if the run has only plain checks."""
+    return [name for name, criterion in info.criteria.items() if criterion.roles] or list(info.criteria)
+
+
+def criterion_name(info: RunInfo, wanted: str | None) -> str:
+    if wanted is None:
+        if len(names := judged_criteria(info)) == 1:
+            return names[0]
+        raise InputError(f"Run {info.label} has several criteria. Choose one with -c: {', '.join(names)}.")
+    for name in sorted(info.criteria, key=lambda name: name != wanted):
+        if name.casefold() == wanted.casefold():
+            return name
+    hint = suggestion(wanted, info.criteria) or f" It has: {', '.join(info.criteria)}."
+    raise InputError(f"Run {info.label} has no criterion {wanted!r}.{hint}")

@@ -1,0 +1,69 @@
+"""What people say about a case."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from adjudge.core.run import CriterionInfo
+
+PASS_OR_FAIL = ("fail", "pass")
+
+
+class Label(NamedTuple):
+    """One entry in a case's history."""
+
+    content: str  # Case.content_key
+    rater: str
+    level: str | None  # None withdraws the rater's label
+    note: str
+    sample: int | None  # the drawn sample that it was given for; None if hand-picked
+    chance: float | None  # the case's chance of being drawn, at that time
+    version: str  # the rubric's
+    run: str
+    case_id: str
+    source: str | None  # the file that it was imported from
+    undoes: int | None  # the entry that this one takes back
+    created: str  # ISO 8601, in UTC
+    id: int = 0
+
+    samples: frozenset[int] = frozenset()
+    """On a current label, the samples that it counts for: a correction keeps those of what it corrects."""
+
+
+def levels_of(criterion: CriterionInfo) -> tuple[str, ...]:
+    """What people choose from, worst first."""
+    return tuple(criterion.scale) or PASS_OR_FAIL
+
+
+def pass_mark(criterion: CriterionInfo) -> int:
+    """The rank of the lowest level that passes."""
+    return round(criterion.threshold * (len(criterion.scale) - 1)) if criterion.scale else 1
+
+
+def standing(history: Iterable[Label]) -> dict[str, list[Label]]:
+    """Each rater's current label, by content. `history` is oldest first."""
+    entries = list(history)
+    undone = {entry.undoes for entry in entries}
+    latest: dict[tuple[str, str], Label] = {}
+    for entry in entries:
+        if entry.undoes is None and entry.id not in undone:
+            key = (entry.content, entry.rater.casefold())
+            earlier = latest.pop(key, entry).samples
+            if entry.level is not None:
+                samples = earlier if entry.sample is None else earlier | {entry.sample}
+                latest[key] = entry._replace(samples=samples) if samples else entry
+    current: dict[str, list[Label]] = {}
+    for label in latest.values():
+        current.setdefault(label.content, []).append(label)
+    return current
+
+
+def middle(ratings: Sequence[float]) -> tuple[float, float]:
+    """The lower and the upper median. Both are the majority's rating if there is one; else each counts half."""
+    ordered = sorted(ratings)
+    return ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
+
+
+def share_passing(ratings: Sequence[float], mark: float) -> float:
+    """1 if most raters pass the case, 0 if most fail it, and a half for a tie."""
+    low, high = middle(ratings)
+    return ((low >= mark) + (high >= mark)) / 2

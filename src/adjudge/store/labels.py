@@ -1,0 +1,147 @@
+"""People's labels, the samples drawn for them, and what they showed about each judge."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from adjudge.core.case import Case
+from adjudge.core.label import Label
+from adjudge.stats.strata import Strata
+from adjudge.store.database import Store, to_json
+
+_ENTRY = Label._fields[: Label._fields.index("id")]
+
+
+class Drawn(NamedTuple):
+    content: str
+    copy: int  # which of the cases with that content
+    stratum: int
+
+
+class StoredSample(NamedTuple):
+    id: int
+    population: str
+    part: str
+    run: str
+    measure: str
+    strata: Strata
+
+
+def has_labels(store: Store) -> bool:
+    return bool(store.query("SELECT 1 FROM labels LIMIT 1"))
+
+
+def append_labels(store: Store, subject: str, labels: Iterable[Label]) -> int:
+    """All or none, and safe from a power cut on return. Gives the last one's id."""
+    with store.writing(durable=True) as db:
+        db.executemany(
+            f"INSERT INTO labels (subject, {', '.join(_ENTRY)}) VALUES (?{', ?' * len(_ENTRY)})",
+            ((subject, *label[: len(_ENTRY)]) for label in labels),
+        )
+        return int(db.execute("SELECT last_insert_rowid()").fetchone()[0])
+
+
+def history(store: Store, subject: str, content: str | None = None) -> list[Label]:
+    """Oldest first."""
+    where, values = ("", ()) if content is None else ("AND content = ?", (content,))
+    sql = f"SELECT {', '.join(_ENTRY)}, id FROM labels WHERE subject = ? {where} ORDER BY id"
+    return [Label(*row) for row in store.query(sql, subject, *values)]
+
+
+def last_label(store: Store, subject: str) -> int:
+    """Grows whenever the labels change; 0 if there are none."""
+    return int(store.query("SELECT coalesce(max(id), 0) FROM labels WHERE subject = ?", subject)[0][0])
+
+
+def list_samples(store: Store, subject: str) -> list[StoredSample]:
+    """Newest first."""
+    sql = "SELECT id, population, part, run, measure, strata FROM samples WHERE subject = ? ORDER BY id DESC"
+    return [
+        StoredSample._make([*row, Strata(*json.loads(strata))]) for *row, strata in store.query(sql, subject)
+    ]
+
+
+def start_sample(store: Store, subject: str, sample: StoredSample, frame: str) -> None:
+    """Does nothing if those cases have a sample already."""
+    with store.writing() as db:
+        db.execute(
+            "INSERT OR IGNORE INTO samples VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                subject,
+                sample.population,
+                sample.part,
+                sample.run,
+                sample.measure,
+                to_json(sample.strata),
+                frame,
+            ),
+        )
+
+
+def frame_of(store: Store, sample: int) -> str:
+    return str(store.query("SELECT frame FROM samples WHERE id = ?", sample)[0][0])
+
+
+def drawn_cases(store: Store, sample: int) -> list[Drawn]:
+    sql = "SELECT content, copy, stratum FROM drawn WHERE sample = ? ORDER BY place"
+    return [Drawn(*row) for row in store.query(sql, sample)]
+
+
+def extend_sample(store: Store, sample: int, after: int, drawn: Sequence[Drawn]) -> None:
+    """Does nothing if someone else has drawn since the sample had `after` cases."""
+    with store.writing(durable=True) as db:
+        if db.execute("SELECT count(*) FROM drawn WHERE sample = ?", (sample,)).fetchone()[0] == after:
+            rows = ((sample, place, *each) for place, each in enumerate(drawn, after))
+            db.executemany("INSERT INTO drawn VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def stored_cases(store: Store, run: int) -> Iterator[Case]:
+    """One at a time, without their verdicts."""
+    with store.reading() as db:
+        for record, row in db.execute(
+            "SELECT record, row FROM cases WHERE run = ? ORDER BY position", (run,)
+        ):
+            yield Case.from_record(json.loads(record), json.loads(row))
+
+
+def find_index(store: Store, run: int, criterion: str) -> tuple[int, str] | None:
+    """The number of the run's index of contents, and the name of its population."""
+    rows = store.query(
+        "SELECT id, population FROM populations WHERE run = ? AND criterion = ?", run, criterion
+    )
+    return rows[0] if rows else None
+
+
+def save_index(store: Store, run: int, criterion: str, population: str, contents: Sequence[str]) -> None:
+    with store.writing() as db:
+        added = db.execute(
+            "INSERT OR IGNORE INTO populations VALUES (NULL, ?, ?, ?)", (run, criterion, population)
+        )
+        if added.rowcount:
+            rows = sorted((added.lastrowid, content, position) for position, content in enumerate(contents))
+            db.executemany("INSERT INTO contents VALUES (?, ?, ?)", rows)
+
+
+def look_up(store: Store, index: int, contents: Collection[str]) -> list[tuple[str, int]]:
+    """Each of these contents with each position that has it, in order."""
+    return store.query(
+        "SELECT content, position FROM contents WHERE population = ? "
+        "AND content IN (SELECT value FROM json_each(?)) ORDER BY content, position",
+        index,
+        to_json(list(contents)),
+    )
+
+
+def save_calibration(store: Store, criterion: str, measure: str, record: dict[str, Any]) -> None:
+    with store.writing() as db:
+        db.execute(
+            "INSERT OR REPLACE INTO calibrations VALUES (?, ?, ?)", (criterion, measure, to_json(record))
+        )
+
+
+def calibrations(store: Store, criterion: str) -> dict[str, dict[str, Any]]:
+    """By measure, oldest first."""
+    rows = store.query(
+        "SELECT measure, record FROM calibrations WHERE criterion = ? ORDER BY rowid", criterion
+    )
+    return {measure: json.loads(record) for measure, record in rows}
