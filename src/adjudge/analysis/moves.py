@@ -1,0 +1,104 @@
+"""What became of each case between a baseline and a candidate, under one criterion."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from adjudge.core.case import Case
+from adjudge.core.run import Result, RunInfo
+from adjudge.core.verdict import Outcome, Verdict
+from adjudge.stats.paired import Span
+
+EITHER = Span(0, 1)
+_PASSED = {Outcome.PASS: Span(1, 1), Outcome.FAIL: Span(0, 0)}
+_NONE = Span(0, 0)
+
+
+class Pair(NamedTuple):
+    before: Result | None  # None for a case that was added
+    after: Result | None  # None for one that is missing
+
+    @property
+    def case(self) -> Case:
+        """As the candidate has it, if it does."""
+        result = self.after or self.before
+        assert result is not None
+        return result.case
+
+
+class Move(NamedTuple):
+    pair: Pair
+    before: Verdict | None  # None where that run lacks the case or the criterion
+    after: Verdict | None
+    span: Span | None  # of the change in outcome, in -1..1; None if the case is left out
+
+    @property
+    def case(self) -> Case:
+        return self.pair.case
+
+    @property
+    def broke(self) -> bool:
+        return self.span is not None and self.span.best < 0
+
+    @property
+    def fixed(self) -> bool:
+        return self.span is not None and self.span.worst > 0
+
+    @property
+    def open(self) -> bool:
+        return self.span is not None and self.span.worst < self.span.best
+
+    @property
+    def score_span(self) -> Span | None:
+        """As `span`, for the change in score."""
+        if self.span is None:
+            return None
+        was, now = (None if v is None else v.score for v in (self.before, self.after))
+        if was is None and now is None and not self.open:
+            return _NONE
+        old = _score(self.before, inapplicable=1)
+        new = _score(self.after, inapplicable=0)
+        return Span(new.worst - old.best, new.best - old.worst)
+
+
+def passed(verdict: Verdict | None) -> Span | None:
+    """1 for a pass, 0 for a fail, either if undecided or missing, and None if the case does not count."""
+    if verdict is None or verdict.outcome.undecided:
+        return EITHER
+    return _PASSED.get(verdict.outcome)
+
+
+def moves(pairs: Sequence[Pair], criterion: str, baseline: RunInfo, candidate: RunInfo) -> list[Move]:
+    found = []
+    for pair in pairs:
+        before, after = (result and result.verdicts.get(criterion) for result in pair)
+        old, new = passed(before), passed(after)
+        span: Span | None
+        if pair.before is None:
+            # An added case can neither make up for a drop nor water it down. But if it fails, the
+            # baseline might have passed it.
+            span = None if new is None or new.worst else Span(-1, 0)
+        elif old is None and new is None:
+            span = None
+        elif before and after and old is new is EITHER and _unchanged(pair, criterion, baseline, candidate):
+            span = _NONE
+        else:
+            # Ceasing or starting to be applicable is never a gain: to dodge a criterion that was passed is
+            # a drop, and so is to fail where there had been nothing to fault.
+            old, new = old or _PASSED[Outcome.PASS], new or _PASSED[Outcome.FAIL]
+            span = Span(new.worst - old.best, new.best - old.worst)
+        found.append(Move(pair, before, after, span))
+    return found
+
+
+def _unchanged(pair: Pair, criterion: str, baseline: RunInfo, candidate: RunInfo) -> bool:
+    if baseline.id != candidate.id and (baseline.target or candidate.target) and not pair.case.answer:
+        return False  # a system that gave no answer twice might have given two different ones
+    reads = candidate.criteria[criterion].reads
+    return len({result.case.content_key(reads) for result in pair if result}) == 1
+
+
+def _score(verdict: Verdict | None, inapplicable: float) -> Span:
+    if verdict is None or verdict.outcome.undecided:
+        return EITHER
+    score = inapplicable if verdict.score is None else verdict.score
+    return Span(score, score)

@@ -1,0 +1,139 @@
+"""What changed between a baseline and one or more candidates."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+from adjudge.analysis.comparability import differences
+from adjudge.analysis.comparison import ComparisonData, summarize_comparison
+from adjudge.api.bench import JudgeOptions, check_option_names
+from adjudge.api.blocking import blocking
+from adjudge.api.evaluate import Criteria
+from adjudge.api.labels import human_verdicts
+from adjudge.api.rejudge import rejudged
+from adjudge.api.runs import RunName, load_run
+from adjudge.core.errors import InputError
+from adjudge.core.run import Result, RunData
+from adjudge.core.verdict import Outcome, Verdict
+from adjudge.formats.atomic import atomic_write
+from adjudge.store.database import Location
+
+_ALWAYS = ("store", "progress", "rejudge")  # the other options are of use only in rejudging
+
+
+class CompareOptions(JudgeOptions, total=False):
+    """But for `store` and `progress`, these say how to rejudge. By default, as the last run was judged."""
+
+    rejudge: bool  # judge the baseline's stored answers with today's judge, where the two runs' differ
+    criteria: Criteria  # where to find the criteria that are neither built in nor a rubric close by
+
+
+@dataclass(repr=False)
+class Comparison(ComparisonData):
+    """`broke(criterion)` and `fixed(criterion)` list cases, and `summary` is what `--json` prints."""
+
+    summary: dict[str, Any] = field(default_factory=dict)
+    others: list["Comparison"] = field(default_factory=list)  # of further candidates, with the same baseline
+
+    def to_markdown(self) -> str:
+        from adjudge.report.markdown import comparison_markdown
+
+        return comparison_markdown(self.summary)
+
+    def __repr__(self) -> str:
+        from adjudge.report.comparison import comparison_view
+        from adjudge.report.terminal import as_text
+
+        return as_text(comparison_view(self.summary))
+
+
+async def acompare(
+    baseline: RunName,
+    candidate: RunName = None,
+    *others: RunName,
+    by: str | Iterable[str] | None = None,
+    markdown: str | os.PathLike[str] | None = None,
+    **options: Unpack[CompareOptions],
+) -> Comparison:
+    """Pairs each candidate's cases with the baseline's, and measures the change in each criterion.
+
+    `by` names the columns to slice by; by default, tags and every column of a few values.
+    """
+    runs, rejudging = await comparable_runs([baseline, candidate, *others], options)
+    columns = [by] if isinstance(by, str) else None if by is None else list(by)
+    comparisons = [Comparison(runs[0], run) for run in runs[1:]]
+    for each in comparisons:
+        if not each.criteria:
+            raise InputError(
+                f"Runs {each.baseline.info.label} and {each.candidate.info.label} have no criterion in "
+                "common. --rejudge judges the baseline's stored answers by the candidate's criteria."
+            )
+        check_comparable(each, each.criteria)
+        each.summary = summarize_comparison(each, columns)
+    first, *rest = comparisons
+    first.others = rest
+    first.summary |= {"rejudging": rejudging, "others": [each.summary for each in rest]}
+    if markdown:
+        write_text(markdown, first.to_markdown())
+    return first
+
+
+compare = blocking(acompare)
+
+
+async def comparable_runs(
+    names: Sequence[RunName], options: CompareOptions
+) -> tuple[list[RunData], dict[str, Any] | None]:
+    """The runs, rejudged if asked and with people's labels in place of `unsure`; and what rejudging used."""
+    check_option_names(options, CompareOptions)
+    store, rejudge = options.get("store"), options.get("rejudge")
+    judging: Any = {name: value for name, value in options.items() if name not in ("rejudge", "criteria")}
+    unused = [
+        name for name, value in options.items() if value not in (None, {}, (), []) and name not in _ALWAYS
+    ]
+    if unused and not rejudge:
+        hint = " To limit what the answers cost, gate on --max-case-cost." * ("max_cost" in unused)
+        flag = {"criteria": "criterion", "judge_options": "judge-option"}.get(unused[0], unused[0])
+        raise InputError(f"--{flag.replace('_', '-')} says how to rejudge, and so needs --rejudge.{hint}")
+    runs: list[RunData] = [load_run(name, store=store) for name in names]
+    if len(runs) > 1 and names[1] is None and runs[0].info.id == runs[1].info.id:
+        raise InputError(f"The newest run is the baseline itself, {runs[0].info.label}. Name the candidate.")
+    used = None
+    if rejudge:
+        runs, usage = await rejudged(runs, options.get("criteria"), judging)
+        used = usage._asdict()
+    return [_settled(run, store) for run in runs], used
+
+
+def check_comparable(both: ComparisonData, criteria: Iterable[str]) -> None:
+    before, after = both.baseline.info, both.candidate.info
+    found = {name: reasons for name in criteria if (reasons := differences(before, after, name))}
+    if found:
+        reasons = list(dict.fromkeys(reason for each in found.values() for reason in each))
+        raise InputError(
+            f"Runs {before.label} and {after.label} are not comparable on {', '.join(found)}: "
+            f"{'; '.join(reasons)}. --rejudge judges the baseline's stored answers with today's judge."
+        )
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with atomic_write(path) as file:
+        file.write(text.encode())
+
+
+def _settled(run: RunData, store: Location) -> RunData:
+    """A person's label takes the place of an `unsure`, and of nothing else."""
+    results = list(run.results)
+    for name in run.info.criteria:
+        unsure = {
+            at for at, (_, verdict) in enumerate(run.verdicts(name)) if verdict.outcome is Outcome.UNSURE
+        }
+        for at, passes in human_verdicts(run, name, store).items() if unsure else ():
+            if at in unsure:
+                outcome = Outcome.PASS if passes else Outcome.FAIL
+                label = Verdict(
+                    outcome, float(passes), f"A person labelled it {outcome}.", {"labelled": True}
+                )
+                results[at] = Result(results[at].case, results[at].verdicts | {name: label})
+    return RunData(run.info, results)

@@ -1,0 +1,112 @@
+"""`adjudge gate`"""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Context, Exit, Option, Typer
+
+from adjudge.cli import options as shared
+from adjudge.cli.compare import EveryOption, MarkdownOption, RejudgeOption, compare_options
+from adjudge.cli.options import print_json, say, store_flag
+
+app = Typer()
+Limits = list[str] | None
+_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+@app.command()
+def gate(
+    context: Context,
+    candidate: shared.RunArgument = None,
+    baseline: Annotated[
+        str | None, Option(metavar="RUN", help="The run to measure drops and rises from.")
+    ] = None,
+    min_pass_rate: Annotated[
+        Limits, Option(metavar="[SCOPE=]X", help="The lowest pass rate, like 0.9. Repeatable.")
+    ] = None,
+    max_drop: Annotated[
+        Limits, Option(metavar="[SCOPE=]X", help="The largest fall below the baseline, like 0.02.")
+    ] = None,
+    max_case_cost: Annotated[
+        Limits, Option(metavar="[STAT=]USD", help="The most that an answer may cost, as a mean.")
+    ] = None,
+    max_cost_rise: Annotated[
+        Limits, Option(metavar="[STAT=]X", help="How far that may rise above the baseline's, like 0.2.")
+    ] = None,
+    max_latency: Annotated[
+        Limits, Option(metavar="[STAT=]SECONDS", help="The longest that an answer may take, at p95.")
+    ] = None,
+    max_latency_rise: Annotated[
+        Limits, Option(metavar="[STAT=]X", help="How far that may rise above the baseline's.")
+    ] = None,
+    trusted_judge: Annotated[
+        bool, Option("--trusted-judge", help="Require a judge that agrees with people's labels.")
+    ] = False,
+    confidence: Annotated[
+        float | None, Option(metavar="P", help="Apply the rules on rates to one-sided bounds, like 0.95.")
+    ] = None,
+    every: EveryOption = False,
+    junit: Annotated[str | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    markdown: MarkdownOption = None,
+    rejudge: RejudgeOption = False,
+    criteria: shared.CriteriaOption = None,
+    judge: shared.JudgeOption = None,
+    judge_options: shared.JudgeOptionsOption = None,
+    price: shared.PriceOption = None,
+    max_cost: shared.MaxCostOption = None,
+    concurrency: shared.ConcurrencyOption = None,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
+) -> None:
+    """Decide a release: exit 0 to pass, 1 to fail, 3 if inconclusive.
+
+    The gate passes if the rules hold with every undecided or missing outcome at its worst, and fails if one
+    is broken with all of them at their best.
+
+    SCOPE is a criterion (faithfulness=0.95), a slice (tag=billing=0.9, or tag=*=0.8 for each), or both
+    (faithfulness@tag=billing=1). STAT is mean, median or p95.
+    """
+    from adjudge.api import gate as api
+
+    step_summary = os.environ.get("GITHUB_STEP_SUMMARY")
+    decided = api.gate(
+        candidate,
+        baseline,
+        min_pass_rate=min_pass_rate,
+        max_drop=max_drop,
+        max_case_cost=max_case_cost,
+        max_cost_rise=max_cost_rise,
+        max_latency=max_latency,
+        max_latency_rise=max_latency_rise,
+        trusted_judge=trusted_judge,
+        confidence=confidence,
+        junit=junit,
+        markdown=None if markdown == step_summary else markdown,
+        **compare_options(context),
+    )
+    if step_summary:
+        _append(Path(step_summary), decided.to_markdown())
+    if as_json:
+        print_json(decided.summary)
+    else:
+        _show(decided.summary, every, store)
+    raise Exit(_STATUS[decided.result])
+
+
+def _show(summary: dict[str, Any], every: bool, store: str | None) -> None:
+    from adjudge.report.comparison import gate_view
+    from adjudge.report.findings import gate_next_step
+    from adjudge.report.terminal import show, text
+
+    show(gate_view(summary, every))
+    if step := gate_next_step(summary, store_flag(store)):
+        show(text(step))
+
+
+def _append(path: Path, markdown: str) -> None:
+    try:
+        with path.open("a", encoding="utf-8") as file:
+            file.write(f"\n{markdown}")
+    except OSError as error:  # as in a container that was handed the variable but not the file
+        say(f"The step summary {path} was not written: {error.strerror}.")

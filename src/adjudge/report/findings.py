@@ -1,0 +1,255 @@
+"""What a comparison or a gate found, as plain text that the terminal, Markdown and JUnit all draw on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from adjudge.analysis.rules import SPENDING
+from adjudge.core.text import clip, plural
+from adjudge.report.figures import UNKNOWN, dollars, percent, rate, usage_line
+
+Summary = Mapping[str, Any]
+MOST_CASES = 10  # of each list, where a person reads it
+
+
+class Grid(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    left: int = 1  # how many columns hold text, before those with numbers
+
+
+class Cases(NamedTuple):
+    title: str
+    cases: Sequence[Summary]
+
+
+Block = str | Grid | Cases
+
+
+def comparison_title(summary: Summary) -> str:
+    return f"{_label(summary['candidate'])} against {_label(summary['baseline'])}"
+
+
+def comparison_blocks(summary: Summary) -> Iterator[Block]:
+    criteria = summary["criteria"]
+    figures = ("baseline", "candidate", "change", "95% interval", "broke", "fixed")
+    yield Grid(
+        ("criterion", *figures, "mean score"),
+        [(name, *_change_cells(each), _score_change(each)) for name, each in criteria.items()],
+    )
+    yield from _noise(criteria)
+    yield from _pairing(summary)
+    yield from _labelled(summary)
+    yield from _spending(summary)
+    if summary["slices"]:
+        rows = [
+            ("" if at else clip(title, 40), name, f"{each['cases']:,}", *_change_cells(each))
+            for title, by_criterion in summary["slices"].items()
+            for at, (name, each) in enumerate(by_criterion.items())
+        ]
+        yield Grid(("slice", "criterion", "cases", *figures), rows, left=2)
+    for key, title in (("broke", "Broke"), ("fixed", "Fixed"), ("undecided", "Undecided")):
+        for name, each in criteria.items():
+            if cases := each[f"{key}_cases"]:
+                yield Cases(f"{title}: {name}, {plural(len(cases), 'case')}", cases)
+
+
+def gate_title(summary: Summary) -> str:
+    return comparison_title(summary) if summary["baseline"] else _label(summary["candidate"])
+
+
+def gate_blocks(summary: Summary) -> Iterator[Block]:
+    checks, criteria = summary["rules"], summary["criteria"]
+    gravest_first = sorted(checks, key=lambda check: ("fail", "inconclusive", "pass").index(check["result"]))
+    rows = [(check["result"], rule_name(check), observed(check, summary)) for check in gravest_first]
+    yield Grid(("result", "rule", "observed"), rows, left=3)
+    changes = ("change", "95% interval") if summary["baseline"] else ()
+    yield Grid(
+        ("criterion", "pass rate (95% interval)", "decided", *changes),
+        [
+            (name, rate(each["pass_rate"]), percent(each["decided"]), *_points_cells(each)[: len(changes)])
+            for name, each in criteria.items()
+        ],
+    )
+    if summary["baseline"]:
+        yield from _noise(criteria)
+        yield from _pairing(summary)
+        yield from _spending(summary)
+    yield from _labelled(summary)
+    for check in gravest_first:
+        if cases := cases_behind(check):
+            why = "would settle" if check["result"] == "inconclusive" else "against"
+            yield Cases(f"{plural(len(cases), 'case')} {why} “{rule_name(check)}”", cases)
+
+
+def rule_name(check: Summary) -> str:
+    kind, limit = check["rule"], check["limit"]
+    if kind in SPENDING:
+        verb = "rises by at most" if kind.endswith("_rise") else "at most"
+        return f"{check['statistic']} {SPENDING[kind][0]} {verb} {_figure(kind, limit).lstrip('+')}"
+    scope = check["criterion"] + (f" in {check['slice']}" if check["slice"] else "")
+    if kind == "trusted_judge":
+        return f"{scope}: the judge is trusted"
+    if kind == "max_drop":
+        return f"{scope}: drops by at most {limit * 100:g} points"
+    return f"{scope}: pass rate at least {limit * 100:g}%"
+
+
+def observed(check: Summary, summary: Summary) -> str:
+    """The figure that the limit was held against, and what is lacking if that did not decide it."""
+    kind, low, high, lacking = check["rule"], check["low"], check["high"], len(check["to_settle"])
+    if kind == "trusted_judge":
+        return str(check["state"])
+    if kind in SPENDING:
+        if check["value"] is not None:
+            return _figure(kind, check["value"])
+        if not lacking:
+            return "up from nothing"
+        return f"no {SPENDING[kind][0]} is known for {lacking:,} of {plural(check['cases'], 'case')}"
+    if not check["cases"]:
+        return "no case is applicable"
+    unit = " points" * (kind == "max_drop")
+    parts = [] if check["value"] is None else [_figure(kind, check["value"]) + unit]
+    both = f"{_figure(kind, low)} to {_figure(kind, high)}"
+    undecided = f"{lacking:,} undecided or missing"
+    if summary["confidence"]:
+        parts.append(
+            f"bounds {both} at {summary['confidence'] * 100:g}%" + f" with {undecided}" * bool(lacking)
+        )
+        if check["more_cases"]:
+            parts.append(f"about {plural(check['more_cases'], 'more case')} would settle it")
+        elif check["result"] == "inconclusive" and not lacking:
+            parts.append("so near the limit that more cases are unlikely to settle it")
+    elif lacking:
+        parts.append(f"{both} with {undecided}")
+    return "; ".join(parts)
+
+
+def cases_behind(check: Summary) -> Sequence[Summary]:
+    """Those that fail a rule, or that would settle it."""
+    cases: Sequence[Summary] = check["to_settle" if check["result"] == "inconclusive" else "against"]
+    return () if check["result"] == "pass" else cases
+
+
+def outcomes(case: Summary) -> str:
+    """As in `pass → fail`. Empty where the case is listed for its cost or latency."""
+    before, after = case["baseline"], case["candidate"]
+    return f"{before} → {after or 'missing'}" if before else after or ""
+
+
+def case_line(case: Summary) -> str:
+    return " | ".join(filter(None, [case["id"], case["question"], outcomes(case), clip(case["reason"], 400)]))
+
+
+def gate_next_step(summary: Summary, store_option: str = "") -> str:
+    unsettled = [check for check in summary["rules"] if check["result"] == "inconclusive"]
+    if summary["result"] == "fail":
+        return f"Next: `adjudge show {summary['candidate']['run']}{store_option} --case ID` shows a case in full."
+    if not unsettled:
+        return ""
+    seen = {
+        case[side] for check in unsettled for case in check["to_settle"] for side in ("baseline", "candidate")
+    }
+    kinds = {check["rule"] for check in unsettled}
+    steps = {
+        "run again, which asks only for what ended in an error": "error" in seen,
+        f"label the unsure cases with `adjudge review{store_option}`": "unsure" in seen,
+        "give both runs the same cases and criteria": any(
+            summary.get(key) for key in ("added", "missing", "added_criteria", "missing_criteria")
+        ),
+        f"check the judge against more labels with `adjudge review{store_option}`": "trusted_judge" in kinds,
+        "record each case's cost and latency": not kinds.isdisjoint(SPENDING),
+    }
+    return f"Next: {'; '.join(step for step, due in steps.items() if due) or 'add cases'}."
+
+
+def points(share: float | None) -> str:
+    """Never rounds to 0 what is not."""
+    if share is None:
+        return UNKNOWN
+    if abs(share) < 1e-12:
+        return "0.0"
+    return f"{share * 100:+.1f}" if abs(share) >= 0.0005 else f"{share * 100:+.1g}"
+
+
+def _label(run: Summary) -> str:
+    return str(run["name"] or run["run"])
+
+
+def _figure(kind: str, value: float) -> str:
+    if kind.endswith("_rise"):
+        return f"{value:+.1%}"
+    if kind in SPENDING:
+        return _amount(SPENDING[kind][0], value)
+    return points(value) if kind == "max_drop" else percent(value)
+
+
+def _amount(measure: str, value: float) -> str:
+    if measure == "latency":
+        return f"{value:.3g} s" if value < 100 else f"{value:,.0f} s"
+    return f"${value:.6f}" if 1e-6 <= value < 0.001 else dollars(value)
+
+
+def _points_cells(each: Summary) -> tuple[str, str]:
+    value, low, high = (each["change"][end] for end in ("value", "low", "high"))
+    return points(value), UNKNOWN if low is None else f"{points(low)} to {points(high)}"
+
+
+def _change_cells(each: Summary) -> tuple[str, ...]:
+    rates = (percent(each[side]["pass_rate"]["value"]) for side in ("baseline", "candidate"))
+    return (*rates, *_points_cells(each), f"{each['broke']:,}", f"{each['fixed']:,}")
+
+
+def _score_change(each: Summary) -> str:
+    value = each["score_change"]["value"]
+    return UNKNOWN if value is None else f"{value:+.2f}"
+
+
+def _noise(criteria: Summary) -> Iterator[str]:
+    for name, each in criteria.items():
+        if each["beyond_noise"] is None:
+            continue
+        finding = "the change is within noise"
+        if each["undecided"]:
+            finding = f"with {plural(each['undecided'], 'case')} open, the change cannot be told from noise"
+        if each["beyond_noise"]:
+            finding = f"the {'drop' if each['change']['high'] < 0 else 'gain'} is beyond noise"
+        drop = each["detectable_drop"]
+        reach = "Too few cases are decided in both runs to detect any drop."
+        if drop is not None:
+            reach = f"This test set can detect a drop of {points(drop).lstrip('+')} points or more."
+        yield f"{name}: {finding}. {reach}"
+
+
+def _pairing(summary: Summary) -> Iterator[str]:
+    for key, what in (
+        ("missing", "missing from the candidate"),
+        ("added", "added in the candidate"),
+        ("reworded", "paired by id, though the question differs"),
+    ):
+        if ids := summary[key]:
+            named = ", ".join(clip(each, 40) for each in ids[:MOST_CASES]) + ", …" * (len(ids) > MOST_CASES)
+            yield f"{plural(len(ids), 'case')} {what}: {named}"
+    for key, side in (("missing_criteria", "baseline"), ("added_criteria", "candidate")):
+        if summary[key]:
+            yield f"Only the {side} was judged on {', '.join(summary[key])}."
+    if summary.get("rejudging"):
+        yield f"Rejudging: {usage_line(summary['rejudging'])}."
+
+
+def _labelled(summary: Summary) -> Iterator[str]:
+    for side in ("baseline", "candidate"):
+        if summary[side] and (count := summary[side]["settled_by_labels"]):
+            yield f"People's labels settle {plural(count, 'unsure verdict')} of the {side}."
+
+
+def _spending(summary: Summary) -> Iterator[Grid]:
+    rows = []
+    for measure, statistics in (("cost", ("mean", "median", "p95")), ("latency", ("median", "p95"))):
+        sides = summary[measure]["baseline"], summary[measure]["candidate"]
+        for statistic in statistics if any(sides) else ():
+            old, new = (side and side[statistic] for side in sides)
+            amounts = ("unknown" if each is None else _amount(measure, each) for each in (old, new))
+            rise = f"{new / old - 1:+.1%}" if old and new is not None else UNKNOWN
+            rows.append((f"{statistic} {measure}", *amounts, rise))
+    if rows:
+        yield Grid(("per answer", "baseline", "candidate", "change"), rows)
