@@ -18,7 +18,7 @@ from adjudge.engine.panel import AUDIT_SHARE, Panel
 from adjudge.engine.runner import judge_cases
 from adjudge.judges.base import Judge
 from adjudge.judges.embedder import Embedder
-from adjudge.judges.specs import is_local, open_embedder, open_judge
+from adjudge.judges.specs import is_local, open_embedder, open_judge, takes
 from adjudge.report.progress import progress_bar
 from adjudge.store.database import Location, Store
 
@@ -90,8 +90,9 @@ def _open_judges(options: JudgeOptions, stack: AsyncExitStack) -> tuple[list[Jud
     settings = dict(options.get("judge_options") or {})
     if options.get("price") is not None:
         settings["price"] = options["price"]
-    if settings and not hosted:
-        raise InputError(f"{next(iter(settings))} is an option of a language model, but --judge names none.")
+    for name in settings:
+        if not any(isinstance(spec, str) and takes(spec, name) for spec in [*specs, second]):
+            raise InputError(f"None of the judges that --judge names has an option {name!r}.")
     if hosted or (isinstance(embeddings, str) and not is_local(embeddings)):
         load_env_file()
 

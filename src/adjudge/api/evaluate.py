@@ -1,7 +1,7 @@
 """The main job: cases in, a run out."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -20,6 +20,7 @@ from adjudge.formats.export import check_output, write_run
 from adjudge.formats.tables import Source
 from adjudge.report.progress import progress_bar
 
+Cases = Source | Sequence[str | os.PathLike[str]] | CaseSet
 Criteria = CriterionSpec | Iterable[CriterionSpec] | None
 _FROM_TARGET = frozenset({"answer", "contexts", "tool_calls", "retrieved_ids"})
 
@@ -41,7 +42,7 @@ class RunOptions(JudgeOptions, total=False):
     batch_out: str | os.PathLike[str] | None
 
 
-async def aevaluate(cases: Source | CaseSet, criteria: Criteria = None, **options: Unpack[RunOptions]) -> Run:
+async def aevaluate(cases: Cases, criteria: Criteria = None, **options: Unpack[RunOptions]) -> Run:
     """Judges each case by each criterion, and saves the run.
 
     `cases` is a path, dicts, or a pandas or polars frame. `criteria` are built-ins' names, rubric files
@@ -86,9 +87,7 @@ async def aevaluate(cases: Source | CaseSet, criteria: Criteria = None, **option
     return run
 
 
-async def adry_run(
-    cases: Source | CaseSet, criteria: Criteria = None, **options: Unpack[RunOptions]
-) -> dict[str, Any]:
+async def adry_run(cases: Cases, criteria: Criteria = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
     """The calls, tokens and cost that `evaluate` would take, and a sample prompt. It needs no key."""
     case_set, chosen = _prepare(cases, criteria, options)
     if options.get("target") is not None:
@@ -114,9 +113,7 @@ evaluate = blocking(aevaluate)
 dry_run = blocking(adry_run)
 
 
-def _prepare(
-    cases: Source | CaseSet, criteria: Criteria, options: RunOptions
-) -> tuple[CaseSet, list[Criterion]]:
+def _prepare(cases: Cases, criteria: Criteria, options: RunOptions) -> tuple[CaseSet, list[Criterion]]:
     """Everything that can be refused before anything is spent."""
     check_option_names(options, RunOptions)
     check_run_name(options.get("name"))

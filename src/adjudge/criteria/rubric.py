@@ -43,7 +43,11 @@ def _graded(rubric: Mapping[str, Any], name: str) -> Criterion:
         raise InputError("`instructions` is missing: say which one question the judge is to answer.")
     scale = _scale(rubric.get("scale", _PASS_OR_FAIL))
     levels = list(scale)
-    if "pass" not in rubric and len(levels) > 2:
+    # Of two other levels, such as yes and no, nothing says which is the good one.
+    if "pass" not in rubric and [level.casefold() for level in levels] not in (
+        ["fail", "pass"],
+        ["bad", "good"],
+    ):
         raise InputError(f"`pass` is missing: name the lowest of {', '.join(levels)} that passes.")
     needs = _names(rubric.get("uses", ["question", "answer"]), "uses")
     optional = _names(rubric.get("optional", []), "optional")

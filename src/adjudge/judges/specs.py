@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from adjudge.core.errors import InputError
 from adjudge.judges.base import Judge
 from adjudge.judges.embedder import Embedder
 
@@ -10,16 +11,18 @@ from adjudge.judges.embedder import Embedder
 def open_judge(
     spec: str | Judge, options: Mapping[str, Any] | None = None, concurrency: int | None = None
 ) -> Judge:
-    """`options` are a language model's settings. `concurrency` caps the calls in flight."""
+    """Of `options`, each kind of judge takes its own. `concurrency` caps the calls in flight."""
     if isinstance(spec, Judge):
         return spec
+    own = {name: value for name, value in (options or {}).items() if takes(spec, name)}
     if is_local(spec):
         from adjudge.judges.local.judge import LocalJudge
 
-        return LocalJudge(spec.partition(":")[2] or None, concurrency=concurrency)
+        thresholds = {name: _thresholds(name, value) for name, value in own.items()}
+        return LocalJudge(spec.partition(":")[2] or None, concurrency=concurrency, **thresholds)
     from adjudge.judges.llm.judge import LLMJudge
 
-    return LLMJudge(spec, concurrency=concurrency, **(options or {}))
+    return LLMJudge(spec, **{"concurrency": concurrency, **own})
 
 
 def open_embedder(spec: str | Embedder, options: Mapping[str, Any] | None = None) -> Embedder:
@@ -36,3 +39,17 @@ def open_embedder(spec: str | Embedder, options: Mapping[str, Any] | None = None
 
 def is_local(spec: str) -> bool:
     return spec.partition(":")[0].strip().lower() == "local"
+
+
+def takes(spec: str, option: str) -> bool:
+    return is_local(spec) == (option in ("match_thresholds", "support_thresholds"))
+
+
+def _thresholds(name: str, value: Any) -> Any:
+    try:
+        low, high = map(float, value.strip("[]()").split(",") if isinstance(value, str) else value)
+        if 0 <= low <= high <= 1:
+            return low, high
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} takes two rising probabilities, like 0.2,0.8, not {value!r}.")
