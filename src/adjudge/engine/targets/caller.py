@@ -1,0 +1,88 @@
+"""Calls a target with a time-out and retries, and knows when to stop."""
+
+import asyncio
+import random
+import time
+from typing import Any
+
+from adjudge.core.errors import Halted, InputError, Unanswered
+from adjudge.core.text import clip
+from adjudge.engine.targets.base import Failed, Inputs, Misfit, Target, Transient
+from adjudge.engine.targets.outputs import OutputReader
+from adjudge.engine.targets.secrets import scrub
+
+Answer = dict[str, Any]
+"""JSON: `fields`, or else a `fail` or an `error` with its reason."""
+
+LONGEST_WAIT = 120.0
+
+
+class Caller:
+    def __init__(
+        self, target: Target, read: OutputReader, timeout: float, retries: int, patience: int
+    ) -> None:
+        """After `patience` errors in a row, the target counts as down."""
+        self._target, self._read = target, read
+        self._timeout = None if target.keeps_time else timeout
+        self._retries, self._patience = retries, patience
+        self._answered = self._errors_in_a_row = 0
+        self._misfits: list[str] = []
+        self._paused_until = 0.0
+        self.halted: str | None = None
+
+    async def answer(self, inputs: Inputs) -> Answer:
+        try:
+            fields = await self._with_retries(inputs)
+        except Failed as error:
+            self._errors_in_a_row = 0
+            if isinstance(error, Misfit):
+                self._misfits.append(self._told(error))
+                self.check_fit(self._patience)
+            return {"fail": self._told(error), "misfit": isinstance(error, Misfit)}
+        except (Transient, Unanswered) as error:
+            self._errors_in_a_row += 1
+            if isinstance(error, Halted):
+                self.halted = self._told(error)
+            elif self._errors_in_a_row >= self._patience:
+                self.halted = f"Not asked, after {self._patience} errors in a row. {self._told(error)}"
+            return {"error": self._told(error)}
+        self._answered, self._errors_in_a_row = self._answered + 1, 0
+        return {"fields": fields}
+
+    def check_fit(self, asked: int) -> None:
+        """So many refusals and no answer are the fault of the set-up, and no verdict on the system."""
+        if not self._answered and len(self._misfits) >= max(asked, 1):
+            raise InputError(f"{self._target.description} answered no case. {self._misfits[0]}")
+
+    async def _with_retries(self, inputs: Inputs) -> dict[str, Any]:
+        failures, seen = 0, self._answered
+        while True:
+            while (pause := self._paused_until - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+            try:
+                return await self._once(inputs)
+            except Transient as error:
+                if failures >= self._retries or (error.wait or 0) > LONGEST_WAIT or self.halted:
+                    raise
+                wait = min((1 if error.busy else 0.25) * 2**failures, 30) * random.uniform(0.5, 1)
+                if error.wait is not None:
+                    wait, self._paused_until = 0, max(self._paused_until, time.monotonic() + error.wait)
+                # While other cases get through, a rate limit is only a queue.
+                failures += not (error.busy and self._answered > seen)
+                seen = self._answered
+            await asyncio.sleep(wait)
+
+    async def _once(self, inputs: Inputs) -> dict[str, Any]:
+        began = time.perf_counter()
+        try:
+            async with asyncio.timeout(self._timeout):
+                output = await self._target.answer(inputs)
+        except TimeoutError:
+            # Not tried again: it may still be at work, and may act on the world.
+            raise Unanswered(
+                f"The target gave no answer in {self._timeout:g} s. --target-option timeout sets the wait."
+            ) from None
+        return {"latency": round(time.perf_counter() - began, 4)} | self._read(output, self._target.prints)
+
+    def _told(self, error: Exception) -> str:
+        return clip(scrub(str(error), self._target.secrets), 500)

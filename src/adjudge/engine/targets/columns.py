@@ -1,0 +1,155 @@
+"""Which of a case's values a target may see, and which its answer replaces."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from adjudge.core.case import FIELDS, Case, CaseSet, column_key
+from adjudge.core.errors import InputError, suggestion
+from adjudge.core.verdict import Outcome, Verdict
+from adjudge.engine.targets.base import Inputs
+from adjudge.engine.targets.caller import Answer
+from adjudge.engine.targets.outputs import DETAILS, PRODUCED
+from adjudge.formats.cases import case_fields
+from adjudge.formats.columns import ALIASES, squeezed
+from adjudge.formats.values import plain, to_json
+
+_ALWAYS = ("id", "question", "history")
+_EXPECTED = ("reference", "key_facts", "expected_tool_calls", "source_id")
+_SOUNDS_EXPECTED = re.compile(r"expected|gold|groundtruth|answerable$")
+_OF_AN_ANSWER = (*PRODUCED, "time")
+_SAMPLE = 200
+PROBLEM = "target_problem"
+
+
+class Columns:
+    def __init__(self, cases: CaseSet) -> None:
+        self._cases = cases
+        self._holders = {name: self._holding(name, cases.columns) for name in FIELDS}
+        self._earlier = {*map(column_key, self._stale([name for name in PRODUCED if name != "contexts"]))}
+        names = {*FIELDS, *cases.columns, *map(column_key, cases.columns)}
+        self.visible = {
+            "id",
+            "history",
+            *(name for name in names if cases.has(name) and not self._hidden(name)),
+        }
+
+    def inputs(self, names: Iterable[str]) -> list[Inputs]:
+        """Any other column may hold an expected value, so it is shown only if it is asked for by name."""
+        shown = [name for name in _ALWAYS if name in self.visible]
+        for name in sorted(set(names) - set(shown)):
+            if self._cases.has(name) and self._hidden(name):
+                raise InputError(
+                    f"The target asks for {name!r}, but must not see an expected value or an old answer."
+                )
+            if not self._cases.has(name):
+                hint = suggestion(name, self.visible) or f" Add it, or name one with --map {name}=COLUMN." * (
+                    name in FIELDS
+                )
+                raise InputError(
+                    f"The target asks for {name!r}, but {self._cases.source} has no such column.{hint}"
+                )
+            shown.append(name)
+        if "question" not in shown and set(shown) <= set(_ALWAYS):
+            raise InputError(
+                f"{self._cases.source} has no question for the target. Name its column with "
+                "--map question=COLUMN, or send others with --target-option send=COLUMN."
+            )
+        return [{name: plain(case.get(name)) for name in shown} for case in self._cases.cases]
+
+    def answered(self, answers: list[Answer], shown: Collection[str]) -> CaseSet:
+        """Contexts that the target was given stay, unless it returns its own."""
+        given = {*map(squeezed, shown)} & {"contexts", *map(squeezed, self._holders["contexts"])}
+        returned = {name for answer in answers for name in answer.get("fields", ())}
+        keeps_contexts = bool(given) and "contexts" not in returned
+        replaced = [name for name in _OF_AN_ANSWER if name != "contexts" or not keeps_contexts]
+        stale = self._stale(replaced)
+        kept = [column for column in self._cases.columns if column not in stale]
+        # What only a dropped column held, such as a conversation's question, gets a column of its own.
+        rescued = [
+            name
+            for name in FIELDS
+            if stale and name in self._cases.fields and name not in (*replaced, *kept)
+            if set(self._holders[name]) <= stale and any(getattr(c, name) for c in self._cases.cases)
+        ]
+        if not any("fields" in answer for answer in answers):
+            returned = {
+                "contexts",
+                "tool_calls",
+                "retrieved_ids",
+            }  # unknown, and no reason to refuse a criterion
+        produced = [name for name in (*PRODUCED, DETAILS) if name in returned or name == "answer"]
+        produced += [PROBLEM] * any("fields" not in answer for answer in answers)
+        blank: dict[str, Any] = dict.fromkeys(replaced) | {
+            n: () for n in ("contexts", "tool_calls", "retrieved_ids") if n in returned
+        }
+
+        def filled(case: Case, answer: Answer) -> Case:
+            new = answer.get("fields") or {PROBLEM: answer.get("fail") or answer.get("error")}
+            row = {column: case.row.get(column) for column in kept}
+            row |= {name: plain(getattr(case, name)) for name in rescued}
+            row |= {name: new.get(name) for name in produced}
+            fields = blank | case_fields({name: new[name] for name in PRODUCED if name in new})
+            if given and "contexts" in replaced and "contexts" not in new:
+                fields["contexts"], row["contexts"] = case.contexts, plain(case.contexts)
+            if case.generator and not self._holders["generator"]:  # --generator names the new one
+                fields["generator"] = case.generator
+            return replace(case, **fields, row=row, unanswered=_unanswered(answer))
+
+        cases = [filled(*pair) for pair in zip(self._cases.cases, answers, strict=True)]
+        fields = self._cases.fields.difference(replaced).union(name for name in produced if name in FIELDS)
+        return CaseSet(self._cases.source, cases, fields, tuple(dict.fromkeys((*kept, *rescued, *produced))))
+
+    def _hidden(self, name: str) -> bool:
+        if name in _ALWAYS or column_key(name) in map(column_key, self._holders["question"]):
+            return False
+        return (
+            name in (*_EXPECTED, "answer", "tool_calls", "retrieved_ids")
+            or bool(_SOUNDS_EXPECTED.match(squeezed(name)))
+            or _is_called(name, "reference")
+            or column_key(name) in self._earlier
+            or any(self._holding(field, [name]) for field in _EXPECTED)
+        )
+
+    def _stale(self, replaced: Collection[str]) -> set[str]:
+        """The columns that tell of an old answer: by their name, or by holding a field that was mapped."""
+        columns = self._cases.columns
+        stale = {DETAILS, PROBLEM}.intersection(columns)
+        in_use = {column for name in FIELDS if name not in replaced for column in self._holders[name]}
+        for name in {"answer", "messages", "turns", *self._cases.fields.intersection(replaced)} - {"time"}:
+            holders = self._holders.get(name, [])
+            named = [column for column in columns if _is_called(column, name)]
+            if not set(holders) & set(named):
+                stale.update(column for column in holders if column not in in_use)
+            stale.update(named)
+        if not self._holders["answer"] and (case := next((c for c in self._cases.cases if c.answer), None)):
+            nested = (column for column, value in case.row.items() if isinstance(value, dict | list))
+            stale.update(column for column in nested if to_json(case.answer) in to_json(case.row[column]))
+        return stale
+
+    def _holding(self, field: str, columns: Iterable[str]) -> list[str]:
+        """The columns whose values read as this field, whatever `--map` or a format made it of."""
+        having = (case for case in self._cases.cases if getattr(case, field) not in (None, "", ()))
+        sample = list(islice(having, _SAMPLE))
+
+        def holds(case: Case, column: str) -> bool:
+            value = case.row[column] if column in case.row else plain(case.get(column))
+            with suppress(InputError):
+                read = case_fields({column if _is_called(column, field) else field: value})
+                return bool(read.get(field) == getattr(case, field))
+            return False
+
+        return [column for column in columns if sample and all(holds(case, column) for case in sample)]
+
+
+def _is_called(column: str, field: str) -> bool:
+    return any(squeezed(column) == alias.replace("_", "") for rank in ALIASES[field] for alias in rank)
+
+
+def _unanswered(answer: Mapping[str, Any]) -> Verdict | None:
+    if "fail" in answer:
+        return Verdict(Outcome.FAIL, 0.0, answer["fail"])
+    return Verdict.error(answer["error"]) if "error" in answer else None

@@ -1,0 +1,138 @@
+"""An HTTP endpoint as the target."""
+
+import re
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+import aiohttp
+
+from adjudge.core.errors import InputError, Unanswered
+from adjudge.core.text import clip
+from adjudge.engine.targets.base import Failed, Inputs, Misfit, Target, Transient
+from adjudge.engine.targets.options import Options
+from adjudge.engine.targets.secrets import SECRET_NAME, expand, scrub, without
+from adjudge.formats.limits import MAX_CELL
+from adjudge.formats.templates import Document, Template
+from adjudge.formats.values import structure
+from adjudge.judges.llm.pacing.headers import retry_after
+
+_NOT_NOW = (408, 429, 502, 503, 504, 529)
+_ADVICE = {
+    401: "Send a key with --target-option 'header.Authorization=Bearer ${NAME}'.",
+    403: "Check the key.",
+    404: "Check the address.",
+    405: "Set --target-option method.",
+    422: 'Shape the request with --target-option \'body={"message": "{{question}}"}\'.',
+}
+
+
+class HttpTarget(Target):
+    prints = True
+
+    def __init__(self, url: str, options: Options) -> None:
+        self._keys: set[str] = set()
+        self._url = Template(expand(url, self._keys), "The target's URL", _in_url)
+        try:
+            parts = urlsplit(self._url.text)
+            if (
+                parts.scheme not in ("http", "https")
+                or not parts.hostname
+                or parts.port == 0
+                or "{" in parts.netloc
+            ):
+                raise ValueError
+        except ValueError:
+            raise InputError(
+                "The target's URL must name its host, as in http://localhost:8000/ask."
+            ) from None
+        self._method = options.choice("method", "post", "get", "put", "patch")
+        headers = (options.object("headers") or {}) | options.starting("header.")
+        self._headers = {name: expand(str(value).strip(), self._keys) for name, value in headers.items()}
+        for name, value in self._headers.items():
+            if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not (value.isascii() and value.isprintable()):
+                raise InputError(
+                    "A target's header must be a name and a line of ASCII: header.X-Team=search."
+                )
+        if parts.username and "authorization" in map(str.lower, self._headers):
+            raise InputError("Give the target a password in its URL or an Authorization header, not both.")
+        body = options.object("body")
+        self._body = None if body is None else Document(body, "The target's body")
+        self.names = self._url.names.union(self._body.names if self._body else ())
+        if not self.names and (self._body or self._method == "get"):
+            raise InputError("The request would not hold the case. Put {{question}} in its body or URL.")
+        given = [*parse_qsl(parts.query), *self._headers.items(), ("password", unquote(parts.password or ""))]
+        self._keys |= {value.rpartition(" ")[2] for name, value in given if SECRET_NAME.search(name)}
+        self.secrets = self._keys | {value for _, value in given}
+        self.description = scrub(url, self._keys)
+        self.identity = [url, self._method, body]
+        self._by_proxy = parts.hostname not in ("localhost", "127.0.0.1", "::1")
+        self._worked = False
+        self._session: aiohttp.ClientSession | None = None
+
+    def check(self, inputs: Inputs) -> None:
+        self._request(inputs)
+
+    def _request(self, inputs: Inputs) -> tuple[str, Any]:
+        whole = None if self._method == "get" else inputs
+        return self._url.render(inputs), self._body.render(inputs, typed=True) if self._body else whole
+
+    async def answer(self, inputs: Inputs) -> Any:
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),  # one case must not carry over into the next
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
+            trust_env=self._by_proxy,
+        )
+        url, body = self._request(inputs)
+        try:
+            # A redirect could take the case and the headers to a host that the user did not name.
+            async with self._session.request(
+                self._method, url, json=body, headers=self._headers, allow_redirects=False
+            ) as response:
+                text = without(self._keys, await _text(response))
+        except (aiohttp.ClientSSLError, aiohttp.InvalidURL) as error:
+            raise InputError(scrub(f"{self.description} cannot be used: {error}", self.secrets)) from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise Transient(f"The target could not be reached: {error or type(error).__name__}") from None
+        _check(response, scrub(text, self.secrets) if response.status >= 300 else "", self._worked)
+        self._worked = True
+        if "json" in response.content_type and text.lstrip().startswith('"'):
+            return structure(f"[{text}]")[0]  # a bare JSON string
+        return text
+
+    async def aclose(self) -> None:
+        if self._session:
+            await self._session.close()
+        self._session = None
+
+
+def _in_url(value: str) -> str:
+    return quote(value, safe="")
+
+
+async def _text(response: aiohttp.ClientResponse) -> str:
+    if response.content_type in ("text/event-stream", "application/x-ndjson"):
+        raise Misfit(
+            "The target streams its reply. Ask for it whole, or read the stream in a Python function."
+        )
+    content = bytearray()
+    async for chunk in response.content.iter_any():
+        content += chunk
+        if len(content) > MAX_CELL:
+            raise Failed(f"The target's reply has more than {MAX_CELL:,} bytes, the limit.")
+    return content.decode(response.get_encoding() if response.charset else "utf-8-sig", errors="replace")
+
+
+def _check(response: aiohttp.ClientResponse, said: str, worked: bool) -> None:
+    status = response.status
+    told = f"The target answered HTTP {status}: {clip(said, 200)}".removesuffix(": ").rstrip(".")
+    if status in _NOT_NOW:
+        raise Transient(told, busy=status == 429, wait=retry_after(response.headers))
+    if status == 401 and worked:
+        raise Unanswered(told)  # a key that has expired says nothing about the answers
+    if status in _ADVICE:
+        raise Misfit(f"{told}. {_ADVICE[status]}")
+    if 300 <= status < 400:
+        raise Misfit(f"{told}. Redirects are not followed: name the final address.")
+    if status >= 400:
+        raise Failed(told)

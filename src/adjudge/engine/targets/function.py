@@ -1,0 +1,119 @@
+"""A Python function as the target."""
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from concurrent.futures import Future
+from typing import Any
+
+from adjudge.core.errors import InputError, suggestion
+from adjudge.core.user_code import load_module
+from adjudge.engine.targets.base import BUSY, UNREACHABLE, Failed, Inputs, Target, Transient
+from adjudge.judges.llm.pacing.headers import retry_after
+
+_WHOLE_CASE = ("case", "row", "inputs", "vars")
+
+
+class FunctionTarget(Target):
+    """Parameters are filled by name. A first one that names nothing takes the question."""
+
+    def __init__(self, function: Callable[..., Any], description: str, available: Collection[str]) -> None:
+        self._function, self.description, self.identity = function, description, description
+        self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except ValueError:  # built in
+            parameters = [inspect.Parameter("question", inspect.Parameter.POSITIONAL_ONLY)]
+        self._takes_rest = any(each.kind is each.VAR_KEYWORD for each in parameters)
+        self._first: str | None = None
+        if parameters and parameters[0].kind < inspect.Parameter.KEYWORD_ONLY:
+            name = parameters.pop(0).name
+            self._first = name if name in available or name in _WHOLE_CASE else "question"
+        named = [each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
+        self._named = [each.name for each in named if each.default is each.empty or each.name in available]
+        self._whole = self._first in _WHOLE_CASE and self._first not in available
+        if not (self._first or self._named or self._takes_rest):
+            raise InputError(f"{description} takes no argument. Give it one for the question.")
+        self.names = [*([self._first] if self._first and not self._whole else []), *self._named]
+
+    async def answer(self, inputs: Inputs) -> Any:
+        first = [dict(inputs) if self._whole else inputs[self._first]] if self._first else []
+        rest = [name for name in inputs if name != self._first] if self._takes_rest else self._named
+        return await self.call(*first, **{name: inputs[name] for name in rest})
+
+    async def call(self, *arguments: Any, **named: Any) -> Any:
+        def run() -> Any:
+            result = self._function(*arguments, **named)
+            return "".join(result) if isinstance(result, Iterator) else result
+
+        try:
+            result = run() if self._is_async else await _in_daemon_thread(run)
+            result = await result if inspect.isawaitable(result) else result
+            return "".join([part async for part in result]) if isinstance(result, AsyncIterator) else result
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (
+                isinstance(error, asyncio.CancelledError)
+                and (task := asyncio.current_task())
+                and task.cancelling()
+            ):
+                raise
+            raise _sorted_out(error) from None
+
+
+def find_function(spec: str) -> Callable[..., Any]:
+    """`app.py:answer`, `package.module:answer` or `app.py:bot.answer`."""
+    module, _, path = spec.rpartition(":")
+    try:
+        found: Any = load_module(module)
+    except SystemExit:
+        raise InputError(
+            f'{module} exits as it loads. Put that under `if __name__ == "__main__":`.'
+        ) from None
+    for name in path.split("."):
+        if not hasattr(found, name):
+            raise InputError(f"{module} has no function {path!r}.{suggestion(name, dir(found))}")
+        found = getattr(found, name)
+    if not callable(found):
+        raise InputError(f"{spec} is not a function.")
+    function: Callable[..., Any] = found
+    return function
+
+
+async def _in_daemon_thread(work: Callable[[], Any]) -> Any:
+    """Python waits for an executor's threads at exit, so one hung call would hang the process."""
+    done: Future[Any] = Future()
+    done.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            done.set_result(work())
+        except StopIteration as error:  # a future cannot carry it
+            done.set_exception(RuntimeError(repr(error)))
+        except BaseException as error:
+            done.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return await asyncio.wrap_future(done)
+
+
+def _sorted_out(error: BaseException) -> Failed | Transient:
+    """Frameworks wrap the error of the client beneath them, so its causes count too."""
+    told = f"The target raised {type(error).__name__}: {error}".removesuffix(": ")
+    cause: Any = error
+    for _ in range(10):
+        response = getattr(cause, "response", None)
+        found = (
+            getattr(each, name, None) for each in (cause, response) for name in ("status_code", "status")
+        )
+        status = next((each for each in found if isinstance(each, int)), 0)
+        kinds = " ".join(kind.__name__ for kind in type(cause).__mro__)
+        busy = status == 429 or bool(BUSY.search(kinds))
+        if busy or status == 408 or 500 <= status < 600 or UNREACHABLE.search(kinds):
+            headers = getattr(response, "headers", None) or getattr(cause, "headers", None) or {}
+            return Transient(told, busy=busy, wait=retry_after(headers))
+        beneath = [cause.__cause__, getattr(cause, "reason", None), *getattr(cause, "exceptions", ())]
+        if not (cause := next((each for each in beneath if isinstance(each, BaseException)), None)):
+            break
+    return Failed(told)

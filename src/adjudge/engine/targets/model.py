@@ -1,0 +1,98 @@
+"""A language model with a prompt template as the target."""
+
+import re
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from adjudge.core.errors import InputError, Unanswered
+from adjudge.core.exchange import Reply, Request
+from adjudge.engine.asker import TRIES
+from adjudge.engine.budget import Budget
+from adjudge.engine.targets.base import Inputs, Target
+from adjudge.engine.targets.options import Options
+from adjudge.formats.templates import Template, read_template
+from adjudge.judges.llm.judge import LLMJudge
+
+_TEMPLATE_FILE = re.compile(r"[^\n{]+\.(?:txt|md|j2|jinja2?|prompt)")
+_seconds: ContextVar[float] = ContextVar("seconds")
+
+
+class ModelTarget(Target):
+    keeps_time = True
+
+    def __init__(self, spec: str, options: Options, budget: Budget | None) -> None:
+        self._prompt = _template(options.take("prompt", "{{question}}"), "prompt")
+        self._system = _template(options.take("system", ""), "system")
+        self.names = self._prompt.names | self._system.names
+        if not self.names:
+            raise InputError("The target's prompt does not hold the case. Put {{question}} in it.")
+        try:
+            self._model = LLMJudge(spec, timeout=options.given.get("timeout"), **options.starting(""))
+        except InputError as error:
+            raise InputError(str(error).replace("judge option", "target option")) from None
+        transport: Any = self._model.channel.transport
+        transport.request = partial(_timed, transport.request)
+        self._budget, info = budget, self._model.info
+        self.description = info.name
+        self.identity = [info.name, info.endpoint, info.settings, self._prompt.text, self._system.text]
+
+    def check(self, inputs: Inputs) -> None:
+        self.request(inputs)
+
+    def request(self, inputs: Inputs) -> Request:
+        earlier = [] if "history" in self.names else inputs.get("history", [])
+        turns = [turn for turn in earlier if turn["role"] in ("system", "user", "assistant")]
+        prompt = {"role": "user", "content": self._prompt.render(inputs)}
+        return {"system": self._system.render(inputs), "messages": [*turns, prompt]}
+
+    async def answer(self, inputs: Inputs) -> dict[str, Any]:
+        """A cap that the user set is part of the system. One of ours grows until the answer fits."""
+        request = self.request(inputs)
+        replies = [await self._call(request, [])]
+        while (
+            replies[-1].truncated and "max_tokens" not in self._model.info.settings and len(replies) < TRIES
+        ):
+            replies.append(await self._call(request, replies))
+        last = replies[-1]
+        if last.problem and not last.truncated and "refused" not in last.problem:
+            raise Unanswered(f"The target gave no answer: {last.problem}.")
+        name = self.description
+        return {
+            "answer": last.text,
+            "cost": last.usage.cost_usd,
+            "latency": _seconds.get(),
+            "generator": name,
+        }
+
+    async def aclose(self) -> None:
+        await self._model.aclose()
+
+    async def _call(self, request: Request, cut_off: list[Reply]) -> Reply:
+        call = partial(self._model.call, request, cut_off)
+        if self._budget is None:
+            return await call()
+        if (worst := self._model.worst_cost(request, cut_off)) is None:
+            raise InputError(
+                f"--max-cost needs a price, and none is known for {self.description}. "
+                "Give dollars per million tokens with --target-option price=INPUT,OUTPUT."
+            )
+        return await self._budget.spend(self.description, worst, call)
+
+
+async def _timed(send: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+    """Latency is the request's own: waiting for a rate limit says nothing about the system."""
+    began = time.perf_counter()
+    try:
+        return await send(*arguments, **named)
+    finally:
+        _seconds.set(round(time.perf_counter() - began, 4))
+
+
+def _template(value: Any, name: str) -> Template:
+    if isinstance(value, Path) or _TEMPLATE_FILE.fullmatch(str(value)):
+        return Template(read_template(Path(value)), str(value))
+    return Template(str(value), f"The target option {name}")
