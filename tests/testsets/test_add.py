@@ -1,0 +1,138 @@
+import codecs
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import adjudge
+from adjudge import Case, InputError
+from adjudge.core.case import Message, ToolCall
+from adjudge.formats.cases import read_cases
+
+NEW = Case("new", 'Größe; "XL",\nor not?', "No idea.", contexts=("a", "b"), tags=("sizes",))
+RIGHT = "=Yes: über 2 m"
+CSV = "id,question,reference\na,Où est le café?,À côté de l'église\n"
+ROW = '{"id": "a", "question": "Open?", "reference": "Yes"}'
+FILES = {
+    "plain.csv": CSV.encode(),
+    "unended.csv": CSV.rstrip().encode(),
+    "excel.csv": codecs.BOM_UTF8 + CSV.replace(",", ";").replace("\n", "\r\n").encode(),
+    "hinted.csv": b"sep=;\n" + CSV.replace(",", ";").encode(),
+    "titled.csv": b"Our tests\n\n" + CSV.encode(),
+    "windows.csv": CSV.encode("cp1252"),
+    "wide.tsv": CSV.replace(",", "\t").encode("utf-16"),
+    "ragas.csv": b"User Input,Notes,Ground Truth\nOpen?,x,Yes\n",
+    "header.csv": b"question,reference\n",
+    "lines.jsonl": f"{ROW}\r\n".encode(),
+    "unended.jsonl": ROW.encode(),
+    "list.yaml": b"# ours\n- id: a\n  question: Open?\n  reference: Yes\n",
+    "wrapped.yaml": b"cases:\n  - id: a\n    question: Open?\n",
+    "empty.csv": b"",
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_file_keeps_every_byte_and_gains_the_case(name):
+    Path(name).write_bytes(FILES[name])
+    result = adjudge.add_cases(name, NEW, reference=RIGHT)
+    content, added = Path(name).read_bytes(), read_cases(name).cases[-1]
+    assert content.startswith(FILES[name])
+    assert (added.question, added.reference, [added.id]) == (NEW.question, (RIGHT,), result["added"])
+    assert content.endswith(b"\r\n") == (b"\r\n" in FILES[name])
+    assert [path.name for path in Path().iterdir()] == [name]
+
+
+@pytest.mark.parametrize("text", [f"[\n  {ROW}\n]\n", f'{{"name": "x", "cases": [{ROW}]}}', "[]", ""])
+def test_a_json_document_stays_one(text):
+    Path("set.json").write_text(text)
+    adjudge.add_cases("set.json", NEW, reference=RIGHT)
+    document = json.loads(Path("set.json").read_text(encoding="utf-8"))
+    rows = document["cases"] if isinstance(document, dict) else document
+    assert [row["id"] for row in rows] == ["a"] * ("Open" in text) + ["new"]
+
+
+def test_cells_go_under_the_files_own_names_and_formulas_stay_text():
+    Path("set.csv").write_text("Frage;Team;Soll\nOpen?;x;Yes\n")
+    case = Case("n", "Size?", "Big", tags=("sizes",), row={"team": "shop", "user": "ann"})
+    result = adjudge.add_cases(
+        "set.csv", case, reference="=1+1", map={"question": "Frage", "reference": "Soll"}
+    )
+    assert Path("set.csv").read_text().splitlines()[-1] == "Size?;shop;'=1+1"
+    assert result["left_out"] == ["tags"]
+
+
+@pytest.mark.parametrize("name", ["new.csv", "new.jsonl", "new.yaml"])
+def test_a_new_file_holds_the_whole_case(name):
+    said = (Message("user", "Hi"), Message("assistant", "Hello"))
+    calls = (ToolCall("track", {"order": 7}, "sent"),)
+    case = Case(
+        "7", "Where?", "Here", ("A, b", "[1]"), ("f",), (), said, calls, calls, "g", ("a,b", "c"), True
+    )
+    adjudge.add_cases(name, case)
+    assert read_cases(name).cases[0].to_record() == case.to_record()
+
+
+@pytest.mark.parametrize(
+    ("content", "case", "cause"),
+    [
+        (CSV.encode("cp1252"), Case("n", "何時?"), "Save it as UTF-8"),
+        (
+            b"question,answer\nOpen?,Yes\n",
+            Case("n", "When?", reference=("9",)),
+            "no column for the reference",
+        ),
+        (CSV.encode(), Case("n", "And then?", history=(Message("user", "Hi"),)), "no column for the history"),
+        (b"question,reference,cost\nOpen?,Yes,2\nTotal,,2\n", Case("n", "When?"), "remove any totals"),
+        (b'question,reference\n"Open?,Yes\n', Case("n", "When?"), "quote is not closed"),
+    ],
+)
+def test_what_cannot_be_kept_is_refused_and_nothing_changes(content, case, cause):
+    Path("set.csv").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        adjudge.add_cases("set.csv", [Case("fine", "Fine?"), case])
+    assert Path("set.csv").read_bytes() == content
+
+
+def test_a_workbook_is_refused():
+    with pytest.raises(InputError, match="only to a text file"):
+        adjudge.add_cases("set.xlsx", NEW)
+
+
+def test_a_question_is_not_added_twice_and_an_id_is_not_taken_twice():
+    Path("set.csv").write_text("id,question,reference\na,Are you open?,Yes\n")
+    cases = [
+        Case("x", " are you OPEN ", reference=("No",)),
+        Case("a", "C++?"),
+        Case("z", "c++"),
+        Case("c", "C?"),
+    ]
+    result = adjudge.add_cases("set.csv", cases)
+    [renamed, _] = result["added"]
+    assert renamed.startswith("a-") and result["without_reference"] == result["added"]
+    assert result["duplicates"] == [
+        {"id": "x", "of": "a", "reference_differs": True},
+        {"id": "z", "of": renamed, "reference_differs": False},
+    ]
+
+
+def test_concurrent_processes_and_threads_lose_and_repeat_nothing():
+    script = (
+        "import adjudge\nfor n in range(15): adjudge.add_cases('set.csv', adjudge.Case('', f'{n} of NAME?'))"
+    )
+    processes = [subprocess.Popen([sys.executable, "-c", script.replace("NAME", name)]) for name in "aab"]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda n: adjudge.add_cases("set.csv", Case("", f"{n} of c?")), range(15)))
+    assert [process.wait() for process in processes] == [0, 0, 0]
+    asked = sorted(case.question for case in read_cases("set.csv").cases)
+    assert asked == sorted(f"{n} of {name}?" for n in range(15) for name in "abc")
+
+
+def test_a_writer_that_was_killed_blocks_no_other():
+    script = "import os, pathlib\nfrom adjudge.formats.append import locked\n"
+    subprocess.run(
+        [sys.executable, "-c", script + "with locked(pathlib.Path('set.csv')): os._exit(0)"], check=True
+    )
+    assert adjudge.add_cases("set.csv", NEW)["added"] == ["new"]
