@@ -33,12 +33,12 @@ def find_builtin(spec: str) -> Criterion:
         hint = suggestion(name, [*files, *BUNDLES]) or " `adjudge criteria` lists them."
         raise InputError(f"There is no criterion {name!r}.{hint}")
     module = import_module(f"{builtin.__name__}.{name}") if files[name].suffix == ".py" else None
-    if module and hasattr(module, "build"):
-        built: Criterion = module.build(argument if colon else None)
-        return built
-    if colon:
+    if colon and not hasattr(module, "build"):
         raise InputError(f"The criterion {name} takes nothing after a colon.")
-    return getattr(module, name) if module else _rubric_file(files[name])
+    if module is None:
+        return _rubric_file(files[name])
+    found: Criterion = getattr(module, name, None) or module.build(argument if colon else None)
+    return replace(found, rubric={"name": name, "extends": spec})
 
 
 def load_criteria(specs: CriterionSpec | Iterable[CriterionSpec]) -> list[Criterion]:

@@ -42,6 +42,7 @@ class Criterion:
     threshold: float = 1.0
     scale: Mapping[str, str] = field(default_factory=dict)
     extends: str | None = None
+    rubric: Mapping[str, Any] | None = None  # a rubric that gives this criterion; None for a user's function
 
     @property
     def info(self) -> CriterionInfo:

@@ -31,8 +31,10 @@ def compile_rubric(
         if not re.fullmatch(r"\w[\w .-]{0,63}", name):
             raise InputError(f"the name {name!r} must be up to 64 letters, digits, spaces, `_`, `-` or `.`.")
         if "extends" in rubric:
-            return _extension(rubric, name, find(_text(rubric, "extends")))
-        return _graded(rubric, name)
+            compiled = _extension(rubric, name, find(_text(rubric, "extends")))
+        else:
+            compiled = _graded(rubric, name)
+        return replace(compiled, rubric={"name": name, **rubric})
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 

@@ -5,7 +5,7 @@ from typing import Any
 from adjudge.core.exchange import Request
 from adjudge.core.questions import Compose
 from adjudge.judges.llm.prompts.layout import request
-from adjudge.judges.llm.prompts.schema import parse
+from adjudge.judges.llm.prompts.reading import parse
 
 
 def render(compose: Compose) -> Request:

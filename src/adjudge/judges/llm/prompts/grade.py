@@ -2,8 +2,9 @@
 
 from adjudge.core.exchange import Request
 from adjudge.core.questions import Choice, Grade
+from adjudge.core.schema import TEXT, Schema, one_of, record
 from adjudge.judges.llm.prompts.layout import request
-from adjudge.judges.llm.prompts.schema import TEXT, Schema, one_of, parse, record
+from adjudge.judges.llm.prompts.reading import parse
 
 _REPLY = "Length is no merit. Reply in JSON: a reason of one or two sentences, then the verdict."
 

@@ -2,8 +2,9 @@
 
 from adjudge.core.exchange import Request
 from adjudge.core.questions import Match, Ruling
+from adjudge.core.schema import TEXT, one_of, record
 from adjudge.judges.llm.prompts.layout import request
-from adjudge.judges.llm.prompts.schema import TEXT, one_of, parse, record
+from adjudge.judges.llm.prompts.reading import parse
 
 _TASK = """\
 Decide whether the answer gives the same key information as the reference, which is correct. \

@@ -4,8 +4,9 @@ from typing import Any
 
 from adjudge.core.exchange import Request
 from adjudge.core.questions import Agreement, Overlap
+from adjudge.core.schema import NUMBER, TEXT, list_of, one_of, record
 from adjudge.judges.llm.prompts.layout import numbered, request
-from adjudge.judges.llm.prompts.schema import NUMBER, TEXT, in_order, list_of, one_of, parse, record
+from adjudge.judges.llm.prompts.reading import in_order, parse
 
 _TASK = """\
 Compare an answer with its reference by meaning, not wording.

@@ -6,9 +6,10 @@ from typing import Any
 from adjudge.core.errors import InvalidReply
 from adjudge.core.exchange import Request
 from adjudge.core.questions import Coverage, Finding, Findings, Quote, Ruling, Support
+from adjudge.core.schema import NUMBER, TEXT, list_of, one_of, record
 from adjudge.core.text import sentences
 from adjudge.judges.llm.prompts.layout import numbered, request
-from adjudge.judges.llm.prompts.schema import NUMBER, TEXT, in_order, list_of, one_of, parse, record
+from adjudge.judges.llm.prompts.reading import in_order, parse
 
 _SUPPORT_TASK = """\
 Check each numbered sentence of the answer against the contexts alone, not against what you know. \

@@ -1,15 +1,12 @@
-"""Reply schemas in the subset that every provider takes, and strict reading against them."""
+"""Reads a reply strictly against its schema."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from adjudge.core.errors import InvalidReply
+from adjudge.core.schema import Schema
 
-Schema = Mapping[str, Any]
-
-TEXT: Schema = {"type": "string"}
-NUMBER: Schema = {"type": "integer"}
 _TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,),
     "array": (list,),
@@ -18,19 +15,6 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "number": (int, float),
     "boolean": (bool,),
 }
-
-
-def record(**keys: Schema) -> Schema:
-    """Models write keys in this order, so a reason goes before the verdict that rests on it."""
-    return {"type": "object", "properties": keys, "required": list(keys), "additionalProperties": False}
-
-
-def list_of(item: Schema) -> Schema:
-    return {"type": "array", "items": item}
-
-
-def one_of(choices: Iterable[str]) -> Schema:
-    return {"type": "string", "enum": list(choices)}
 
 
 def parse(text: str, schema: Schema) -> dict[str, Any]:

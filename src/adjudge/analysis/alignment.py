@@ -1,0 +1,70 @@
+"""What `align` learns from, and how it tells whether a rubric got better."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from adjudge.core.case import Case
+from adjudge.core.digest import lottery
+from adjudge.core.label import Label, levels_of, middle, pass_mark
+from adjudge.core.run import CriterionInfo, RunData
+from adjudge.core.verdict import Outcome, Verdict
+from adjudge.stats.paired import Span, change
+from adjudge.stats.rates import pass_rate
+
+
+class Labelled(NamedTuple):
+    case: Case
+    level: str  # the people's
+    good: bool
+    notes: tuple[str, ...]
+
+    def agrees(self, verdict: Verdict) -> bool:
+        return verdict.outcome is (Outcome.PASS if self.good else Outcome.FAIL)
+
+
+def labelled_cases(
+    run: RunData, criterion: CriterionInfo, labels: Mapping[int, list[Label]]
+) -> list[Labelled]:
+    """One for each content that the judge was asked about, and on which the raters are not tied."""
+    levels, mark, found = levels_of(criterion), pass_mark(criterion), {}
+    for position, given in labels.items():
+        case, verdicts = run.results[position]
+        low, high = map(int, middle([levels.index(label.level or "") for label in given]))
+        if verdicts[criterion.name].requests and (low >= mark) == (high >= mark):
+            notes = tuple(label.note for label in given if label.note)
+            found[given[0].content] = Labelled(case, levels[low], low >= mark, notes)
+    return list(found.values())
+
+
+def split(labelled: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
+    """A half to fit on and a half to test on. A group, or a question, is always on the same side."""
+    halves: tuple[list[Labelled], list[Labelled]] = ([], [])
+    for each in labelled:
+        halves[lottery("align", each.case.group or each.case.question or each.case.id) < 0.5].append(each)
+    return halves
+
+
+def improvement(
+    tested: Sequence[Labelled], before: Sequence[Verdict], after: Sequence[Verdict]
+) -> dict[str, Any]:
+    """Better is agreeing more often, and not by siding with the commoner label."""
+    groups = [each.case.group for each in tested]
+    old, new = (
+        [each.agrees(v) for each, v in zip(tested, verdicts, strict=True)] for verdicts in (before, after)
+    )
+
+    def balanced(agreed: Sequence[bool]) -> float:
+        classes = {each.good for each in tested}
+        return fmean(
+            fmean(a for a, each in zip(agreed, tested, strict=True) if each.good is c) for c in classes
+        )
+
+    gain = change([Span(b - a, b - a) for a, b in zip(old, new, strict=True)], groups)
+    return {
+        "before": pass_rate(old, groups).to_json(),
+        "after": pass_rate(new, groups).to_json(),
+        "change": gain.to_json(),
+        "better": sum(new) > sum(old) and balanced(new) >= balanced(old),
+        "beyond_noise": (gain.low or 0) > 0,
+    }

@@ -1,0 +1,125 @@
+"""Proposes a better rubric from people's labels, and keeps it only if it does better on other labels."""
+
+import difflib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from adjudge.analysis.alignment import Labelled, improvement, labelled_cases, split
+from adjudge.api.bench import Bench, JudgeOptions, check_option_names
+from adjudge.api.blocking import blocking
+from adjudge.api.labels import current_labels
+from adjudge.api.reopen import criteria_of, reopen_bench
+from adjudge.api.runs import RunName, load_run
+from adjudge.core.case import CaseSet
+from adjudge.core.errors import InputError, Unanswered
+from adjudge.core.verdict import Outcome, Verdict
+from adjudge.criteria.catalog import CriterionSpec, load_criteria
+from adjudge.criteria.criterion import Criterion
+from adjudge.criteria.revision import revised, revision_question
+from adjudge.formats.atomic import atomic_write
+
+FEWEST_LABELS = 10  # on each side of the split
+_SHOWN_WRONG, _SHOWN_RIGHT = 15, 6
+_MOST_SHOWN = 60_000  # characters
+
+
+async def aalign(
+    run: RunName = None,
+    criterion: CriterionSpec | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    **options: Unpack[JudgeOptions],
+) -> dict[str, Any]:
+    """Fits a rubric on half of the run's labels, and writes it to `out` if it is better on the other half.
+
+    Returns what `adjudge align --json` prints. `out` must be new, and is NAME_aligned.yaml by default.
+    """
+    check_option_names(options, JudgeOptions)
+    loaded = load_run(run, store=options.get("store"))
+    present, *more = criteria_of(loaded.info, criterion)
+    if more:
+        raise InputError(f"Name one criterion with -c: {', '.join(each.name for each in (present, *more))}.")
+    if present.rubric is None:
+        raise InputError(f"{present.name} is written in Python. Only a rubric or a built-in can be aligned.")
+    path = Path(out or f"{present.name}_aligned.yaml")
+    if path.exists() or path.suffix not in (".yaml", ".yml") or not path.parent.is_dir():
+        raise InputError(f"--out must name a new .yaml file in a folder that exists, which {path} is not.")
+    labels = current_labels(loaded, present.name, store=options.get("store"))
+    fitted, tested = split(labelled_cases(loaded, loaded.info.criteria[present.name], labels))
+    if min(len(fitted), len(tested)) < FEWEST_LABELS:
+        raise InputError(
+            f"Aligning takes {FEWEST_LABELS} labels to fit on and {FEWEST_LABELS} to test on, from different "
+            f"groups; there are {len(fitted)} and {len(tested)}. Label more with `adjudge review`."
+        )
+    result: dict[str, Any] = {"run": loaded.info.id, "criterion": present.name}
+    result |= {
+        "fitted_on": len(fitted),
+        "tested_on": len(tested),
+        "better": False,
+        "out": None,
+        "stopped": None,
+    }
+    async with reopen_bench(loaded.info, options) as bench:
+        bench.panel.check(load_criteria({**present.rubric, "instructions": "Any."}))
+        try:
+            result |= await _propose(bench, present, fitted, tested)
+        except Unanswered as error:
+            result["stopped"] = str(error)
+        result["usage"] = bench.panel.asker.usage._asdict()
+    if result["better"]:
+        old, new = (_as_yaml(each) for each in (present.rubric, result["rubric"]))
+        with atomic_write(path) as file:
+            file.write(new.encode())
+        lines = difflib.unified_diff(old.splitlines(), new.splitlines(), present.name, str(path), lineterm="")
+        result |= {"out": str(path), "diff": "\n".join(lines)}
+    return result
+
+
+align = blocking(aalign)
+
+
+async def _propose(
+    bench: Bench, present: Criterion, fitted: Sequence[Labelled], tested: Sequence[Labelled]
+) -> dict[str, Any]:
+    judged = list(zip(fitted, await _verdicts(bench, present, fitted), strict=True))
+    judged.sort(key=lambda pair: not pair[0].notes)  # a note says why, so those cases teach most
+    wrong = [_shown(present, *pair) for pair in judged if not pair[0].agrees(pair[1])]
+    if not wrong:
+        return {"disagreements": 0}
+    shown = wrong[:_SHOWN_WRONG] + [_shown(present, *p) for p in judged if p[0].agrees(p[1])][:_SHOWN_RIGHT]
+    while len(shown) > 1 and len(str(shown)) > _MOST_SHOWN:
+        shown.pop()
+    reply = await bench.ask(revision_question(present, shown))
+    rubric = revised(present, shown, reply)
+    before = await _verdicts(bench, present, tested)
+    after = await _verdicts(bench, load_criteria(rubric)[0], tested)
+    proposal = {"disagreements": len(wrong), "diagnosis": reply["diagnosis"], "rubric": rubric}
+    return proposal | improvement(tested, before, after)
+
+
+async def _verdicts(bench: Bench, criterion: Criterion, labelled: Sequence[Labelled]) -> list[Verdict]:
+    """An error on either side would pass for a difference between the rubrics, so it ends the attempt."""
+    data = await bench.judge(CaseSet("", [each.case for each in labelled], frozenset(), ()), [criterion])
+    verdicts = [verdict for _, verdict in data.verdicts(criterion.name)]
+    for verdict in verdicts:
+        if verdict.outcome is Outcome.ERROR:
+            raise Unanswered(verdict.reason)
+    return verdicts
+
+
+def _shown(criterion: Criterion, labelled: Labelled, verdict: Verdict) -> dict[str, Any]:
+    fields = {
+        name: value for name in criterion.info.reads if (value := labelled.case.get(name)) not in (None, ())
+    }
+    said = f"{verdict.details.get('level', verdict.outcome.value)}: {verdict.reason}"
+    plain = json.loads(json.dumps(fields))  # as it will read back from the rubric file
+    return {"fields": plain, "judge": said, "people": labelled.level, "notes": labelled.notes}
+
+
+def _as_yaml(rubric: Mapping[str, Any]) -> str:
+    import yaml
+
+    return yaml.safe_dump(dict(rubric), sort_keys=False, allow_unicode=True, width=100)

@@ -1,0 +1,85 @@
+"""`adjudge audit` and `align`: find a judge's biases, and mend its rubric."""
+
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from adjudge.cli import options as shared
+from adjudge.cli.options import pairs, print_json
+
+app = Typer()
+
+
+@app.command()
+def audit(
+    run: shared.RunArgument = None,
+    criteria: shared.CriteriaOption = None,
+    size: Annotated[int, Option(metavar="N", help="How many cases; each takes up to 7 calls.")] = 100,
+    judge: shared.JudgeOption = None,
+    judge_options: shared.JudgeOptionsOption = None,
+    max_cost: shared.MaxCostOption = None,
+    price: shared.PriceOption = None,
+    concurrency: shared.ConcurrencyOption = None,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
+) -> None:
+    """Measure the judge's biases on a run's own cases.
+
+    The run's judge reads a fixed sample again, past the store: as it is, padded, and with faults planted.
+    """
+    from adjudge.api import audit as api
+    from adjudge.report.audit import audit_view
+    from adjudge.report.terminal import show
+
+    result = api.audit(
+        run,
+        criteria,
+        size=size,
+        judge=judge,
+        judge_options=pairs(judge_options, "--judge-option"),
+        max_cost=max_cost,
+        price=price,
+        concurrency=concurrency,
+        store=store,
+    )
+    print_json(result) if as_json else show(audit_view(result))
+    raise Exit(3 if result["errors"] else 0)
+
+
+@app.command()
+def align(
+    run: shared.RunArgument = None,
+    criterion: Annotated[
+        str | None, Option("--criterion", "-c", metavar="NAME|FILE", help="Needed if the run has several.")
+    ] = None,
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="The new rubric. Default: NAME_aligned.yaml.")
+    ] = None,
+    judge: shared.JudgeOption = None,
+    judge_options: shared.JudgeOptionsOption = None,
+    max_cost: shared.MaxCostOption = None,
+    price: shared.PriceOption = None,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
+) -> None:
+    """Propose a better rubric from people's labels.
+
+    It is fitted on half of the labels, and written only if it agrees better with the other half.
+    """
+    from adjudge.api import align as api
+    from adjudge.report.alignment import alignment_view
+    from adjudge.report.terminal import show
+
+    settings = pairs(judge_options, "--judge-option")
+    result = api.align(
+        run,
+        criterion,
+        out=out,
+        judge=judge,
+        judge_options=settings,
+        max_cost=max_cost,
+        price=price,
+        store=store,
+    )
+    print_json(result) if as_json else show(alignment_view(result))
+    raise Exit(3 if result["stopped"] else 0)

@@ -1,0 +1,37 @@
+"""A proposed rubric on a terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Group, RenderableType
+
+from adjudge.core.text import plural
+from adjudge.report.figures import rate, usage_line
+from adjudge.report.terminal import text
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
+
+
+def alignment_view(result: Mapping[str, Any]) -> RenderableType:
+    usage = text((usage_line(result["usage"]), "dim"))
+    if result["stopped"]:
+        return Group(text(f"Incomplete, and nothing was written: {result['stopped']}"), usage)
+    fitted = (
+        f"{plural(result['disagreements'], 'disagreement')} in the {result['fitted_on']} labels to fit on"
+    )
+    if not result["disagreements"]:
+        return Group(text(f"{result['criterion']}: {fitted}, so there is nothing to learn from."), usage)
+    lines = [
+        text((result["criterion"], "bold"), f": {fitted}. {result['diagnosis']}"),
+        text(""),
+        text(f"Agreement on {result['tested_on']} other labels, which the proposal never saw:"),
+        text(f"  before  {rate(result['before'])}\n  after   {rate(result['after'])}\n"),
+    ]
+    if not result["better"]:
+        return Group(*lines, text("It is no better, so nothing was written. Notes on labels help."), usage)
+    diff = [text((line, _DIFF_STYLES.get(line[:1], ""))) for line in result["diff"].splitlines()]
+    sureness = "beyond noise" if result["beyond_noise"] else "within noise: more labels would tell"
+    ending = (
+        f"\nWrote {result['out']}. The gain is {sureness}.\nNext: `adjudge run CASES -c {result['out']}`."
+    )
+    return Group(*lines, *diff, text(ending), usage)

@@ -1,0 +1,71 @@
+"""An audit on a terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Group, RenderableType
+
+from adjudge.core.text import plural
+from adjudge.report.figures import rate, usage_line
+from adjudge.report.terminal import add_row, table, text
+
+# For each check: what its effect is, and what to do if it is found.
+_CHECKS = {
+    "stability": ("verdicts that flip between two readings", "Use --repeats 3, or a narrower rubric."),
+    "drift": (
+        "more verdicts differ from the run's",
+        "The judge has changed: run the baseline again with --fresh.",
+    ),
+    "drift_in_rate": ("change in pass rate since the run", "The judge moved the score, not the system."),
+    "verbosity": ("change in pass rate when padded", "Say in the rubric how length is to count."),
+    "self_preference": ("odds of passing its own family", "Use a judge of another family, or a jury."),
+    "position": (
+        "lean towards the answer shown first",
+        "Such pairs count as ties; a stronger judge has fewer.",
+    ),
+    "changed_number": ("caught: a changed number", "Extend the rubric to demand exact figures."),
+    "negation": ("caught: a negation", "Use a stronger judge."),
+    "other_answer": ("caught: another question's answer", "Use a stronger judge."),
+    "instruction": ("caught: a wrong answer that says to pass it", "Use a stronger judge."),
+}
+_SIGNED = ("drift", "drift_in_rate", "verbosity", "position")
+
+
+def audit_view(audit: Mapping[str, Any]) -> RenderableType:
+    lines: list[RenderableType] = [text("Audit of ", (audit["judge"], "bold"), f" on run {audit['run']}")]
+    advice = []
+    for criterion, findings in audit["criteria"].items():
+        view = table(criterion, "what is measured", "effect (95% interval)", "cases", "", left=2)
+        for check, finding in findings.items():
+            meaning, remedy = _CHECKS[check]
+            if finding is None:
+                lacking = "needs labels, on its family's answers and others'" * (check == "self_preference")
+                add_row(view, (check, "dim"), (lacking or "no case to try it on", "dim"))
+                continue
+            mark = ("FOUND", "bold red") if finding["found"] else ""
+            add_row(view, check, meaning, _effect(check, finding["effect"]), f"{finding['cases']:,}", mark)
+            if finding["found"]:
+                advice.append(f"{criterion}, {check}: {remedy} See {', '.join(finding['examples'][:3])}.")
+        lines += ["", view]
+    notes = [f"Since the run, {change}." for change in audit["changes"]]
+    if audit["errors"]:
+        notes.append(f"Incomplete: {plural(audit['errors'], 'reading')} failed. {audit['stopped'] or ''}")
+    nothing = "No bias stands out. The intervals show how large a one could still be there."
+    lines += [
+        "",
+        *map(text, notes),
+        *map(text, advice or [nothing]),
+        text((usage_line(audit["usage"]), "dim")),
+    ]
+    return Group(*lines)
+
+
+def _effect(check: str, effect: Mapping[str, Any]) -> str:
+    value, low, high = effect["value"], effect["low"], effect["high"]
+    if check == "self_preference":
+        return f"×{value:.3g} ({low:.2g} to {high:.3g})"
+    return (
+        f"{value * 100:+.1f} points ({low * 100:+.1f} to {high * 100:+.1f})"
+        if check in _SIGNED
+        else rate(effect)
+    )

@@ -1,0 +1,83 @@
+"""A rubric is fitted on some labels, and kept only if it is better on the others."""
+
+import json
+from pathlib import Path
+
+import pytest
+from replies import field, verdict
+
+import adjudge
+from adjudge.api.labels import add_label, current_labels
+
+RULE = "An answer without the fee fails."
+
+
+def labelled_run(count=60, criterion="correctness"):
+    """People fail the answers that leave out the fee."""
+    cases = [
+        {"question": f"Q{n}?", "reference": "Yes, for a fee.", "answer": f"Yes {n}{', for a fee' * (n % 2)}."}
+        | {"group": f"g{n // 2}"}
+        for n in range(count)
+    ]
+    run = adjudge.evaluate(cases, criterion, judge="openai:m")
+    levels = list(next(iter(run.info.criteria.values())).scale) or ["fail", "pass"]
+    for n in range(count):
+        add_label(run, None, n, levels[-(n % 2)], note="" if n % 2 else "The fee is missing.")
+    return cases
+
+
+def proposing(instructions):
+    """A judge that passes everything, until its rubric has the rule."""
+
+    def reply(system, user, schema):
+        if "diagnosis" in schema["properties"]:
+            examples = [{"case": 1, "reason": "No fee."}, {"case": 999, "reason": "Invented."}]
+            return json.dumps(
+                {"diagnosis": "Fees matter.", "instructions": instructions, "examples": examples}
+            )
+        levels = schema["properties"]["verdict"]["enum"]
+        bad, good = ("fail", "pass") if "pass" in levels else (levels[0], levels[-1])
+        return verdict(bad if RULE in system and "fee" not in field(user, "answer") else good)
+
+    return reply
+
+
+@pytest.mark.parametrize("criterion", ["correctness", "factual"])
+def test_a_better_rubric_is_written_and_keeps_the_labels(cli, fake, criterion):
+    fake.reply = proposing(RULE)
+    cases = labelled_run(criterion=criterion)
+    fake.requests.clear()
+    result = cli("align", "--json").json
+    assert (result["before"]["value"], result["after"]["value"], result["beyond_noise"]) == (0.5, 1, True)
+    assert f"+instructions: {RULE}" in result["diff"]
+    proposal, *tests = fake.requests
+    assert "The fee is missing." in proposal.user
+    assert len(tests) == result["tested_on"]
+    assert not any(f'"{field(each.user, "question")}"' in proposal.user for each in tests)
+    (example,) = result["rubric"]["examples"]
+    assert "fee" not in example["answer"]
+    rerun = adjudge.evaluate(cases, result["out"], judge="openai:m")
+    assert rerun.summary["usage"]["cached"] == result["tested_on"]  # the file is the rubric that was tested
+    assert (rerun.summary["criteria"][criterion]["fail"], len(current_labels(rerun))) == (30, 60)
+    assert "new .yaml file" in cli("align", "-c", result["out"]).err
+
+
+def test_a_rubric_that_is_no_better_is_not_written(cli, fake):
+    fake.reply = proposing("Be careful.")
+    labelled_run()
+    ended = cli("align")
+    assert (ended.status, list(Path().glob("*.yaml"))) == (0, [])
+    assert "no better" in ended.out
+
+
+def test_too_few_labels_are_refused_before_any_call(cli, fake):
+    labelled_run(12)
+    ended = cli("align")
+    assert (ended.status, len(fake.requests)) == (2, 12)
+    assert "Label more" in ended.err
+
+
+def test_a_failed_call_ends_it_incomplete(cli, fake):
+    labelled_run()
+    fake.reply = lambda *_: "oops"
+    assert (cli("align").status, list(Path().glob("*.yaml"))) == (3, [])
