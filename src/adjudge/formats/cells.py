@@ -13,7 +13,7 @@ from typing import Any
 
 from adjudge.core.errors import InputError
 from adjudge.core.text import clip
-from adjudge.formats.values import structure, to_json
+from adjudge.formats.values import plain, structure, to_json
 
 _NO_VALUE = frozenset({"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "none", "null", "<na>", "nat"})
 
@@ -21,10 +21,17 @@ _NO_VALUE = frozenset({"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "none"
 def read_text(value: Any) -> str:
     """Blank is "". `None`, `N/A` and `0` are text like any other."""
     if isinstance(value, str):
-        return value.strip().replace("\r\n", "\n")  # the same object if nothing changes
+        text = value.strip()  # the same object if nothing changes
+        return text.replace("\r\n", "\n") if "\r" in text else text
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))  # frames turn whole numbers into floats when one is missing
     return "" if value is None else to_json(value)
+
+
+def read_name(value: Any) -> str | None:
+    """An id, a tag or the like. Accented letters get one spelling, whichever system typed them."""
+    text = value.strip() if type(value) is str else read_text(plain(value))
+    return (text if text.isascii() else unicodedata.normalize("NFC", text)) or None
 
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -39,14 +46,14 @@ def read_list(value: Any) -> list[Any] | None:
         return value if isinstance(value, list) else None
     if not (text := value.strip()).startswith("["):
         return None
+    if isinstance(parsed := structure(text), list):
+        return parsed
     # Python would join numpy's `['a' 'b']` into one string, so lists of strings are read here.
-    if not text.startswith('["') or not isinstance(structure(text), list):
-        if _PRINTED_LIST.fullmatch(text) and (items := _PRINTED_ITEM.findall(text)) != ["..."]:
-            if "..." in items:
-                raise InputError("the list was cut short with `...` when it was printed. Save it as JSON.")
-            return [_ESCAPE.sub(_unescape, item[1:-1]) for item in items]
-    parsed = structure(text)
-    return parsed if isinstance(parsed, list) else None
+    if not _PRINTED_LIST.fullmatch(text) or (items := _PRINTED_ITEM.findall(text)) == ["..."]:
+        return None
+    if "..." in items:
+        raise InputError("the list was cut short with `...` when it was printed. Save it as JSON.")
+    return [_ESCAPE.sub(_unescape, item[1:-1]) for item in items]
 
 
 def _unescape(escape: re.Match[str]) -> str:
@@ -67,7 +74,8 @@ def read_bool(value: Any) -> bool | None:
 
 _NUMBER = {
     mark: re.compile(
-        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?"
+        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:e[-+]?\d+)?"
     )
     for mark, thousands in (".,", ",.")
 }

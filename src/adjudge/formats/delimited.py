@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
@@ -64,7 +65,7 @@ def _try(sample: str, separator: str, known: frozenset[str]) -> _Layout | None:
 
 def _lines(stream: IO[bytes], name: str, layout: _Layout) -> Iterator[Line]:
     text = io.TextIOWrapper(stream, "utf-8", newline="")
-    lines = iter(lambda: text.readline(MAX_LINE), "")
+    lines = iter(partial(text.readline, MAX_LINE), "")
     reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=layout.padded, strict=True)
     number = 0
     try:
@@ -108,7 +109,7 @@ def _unguard(cell: str) -> str:
 
 
 def csv_cell(value: Any) -> str:
-    """Lists and objects as JSON. Text that a spreadsheet would run gets an apostrophe, which reading removes."""
+    """Lists and objects as JSON. Text that a spreadsheet would run gets an apostrophe; reading removes it."""
     if not isinstance(value, str):
         text = "" if value is None else to_json(value)
         return "" if text == "null" else text

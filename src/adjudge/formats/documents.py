@@ -20,6 +20,10 @@ _POSITION = re.compile(r"(.*?)(?: at |: )line (\d+) column (\d+).*", re.DOTALL)
 class CutOff(InputError):
     """The last line ends in the middle. In a log, it is still being written."""
 
+    def __init__(self, place: str) -> None:
+        super().__init__(f"{place}: the last line is cut off. Complete or remove it.")
+        self.place = place
+
 
 def read_json_lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, Row]]:
     for number, line in enumerate(iter(partial(stream.readline, MAX_LINE), b""), 1):
@@ -33,9 +37,7 @@ def read_json_lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, Row]]:
                     f"{name}, line {number}: longer than the limit of {MAX_LINE:,} bytes."
                 ) from None
             if not line.endswith(b"\n") and "EOF" in str(error):
-                raise CutOff(
-                    f"{name}, line {number}: the last line is cut off. Complete or remove it."
-                ) from None
+                raise CutOff(f"{name}, line {number}") from None
             raise _invalid(error, name, number) from None
         if type(row) is not dict:
             raise InputError(f"{name}, line {number}: each line must be one JSON object, in braces.")
@@ -110,11 +112,9 @@ def _unwrap(document: Mapping[Any, Any], name: str, known: frozenset[str]) -> An
     values = list(document.values())
     if any(key in document for key in _NOT_TABLES):
         return [document]
-    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        if all(
-            isinstance(cells, list) and len(cells) == len(document["columns"]) for cells in document["data"]
-        ):
-            return [dict(zip(document["columns"], cells, strict=True)) for cells in document["data"]]
+    names, data = document.get("columns"), document.get("data")
+    if isinstance(names, list) and isinstance(data, list) and all(_is_row(cells, names) for cells in data):
+        return [dict(zip(names, cells, strict=True)) for cells in data]
     own = known.intersection(column_key(str(key)) for key in document)
     lists = [key for key, value in document.items() if isinstance(value, list) and _all_objects(value)]
     tables = [key for key in lists if column_key(str(key)) in _WRAPPERS] or ([] if own else lists)
@@ -134,6 +134,10 @@ def _unwrap(document: Mapping[Any, Any], name: str, known: frozenset[str]) -> An
             raise InputError(f"{name}: the columns differ in length: {lengths}.")
         return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
     return [document] if document else []
+
+
+def _is_row(cells: Any, names: list[Any]) -> bool:
+    return isinstance(cells, list) and len(cells) == len(names)
 
 
 def _all_objects(values: list[Any]) -> bool:

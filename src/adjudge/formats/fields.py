@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
+from operator import itemgetter
 from typing import Any
 
 from adjudge.core.case import Message
 from adjudge.core.errors import InputError
-from adjudge.formats.cells import read_bool, read_list, read_number, read_text, read_time
-from adjudge.formats.columns import checked_mapping, find_places, squeezed
-from adjudge.formats.logs import exchange_fields, request_messages
+from adjudge.formats.cells import read_bool, read_list, read_name, read_number, read_text, read_time
+from adjudge.formats.columns import Place, checked_mapping, find_places, squeezed
+from adjudge.formats.logs import exchange_fields, is_stamp, request_messages
 from adjudge.formats.messages import read_history, read_passages, read_tool_calls, reply_messages
 from adjudge.formats.values import Row, follow, path_steps, plain, structure
 
@@ -30,6 +31,12 @@ class Layout:
         self.places = places = find_places(columns, mapping)
         self.mapping = mapping
         self.is_test_set = any(name in places for name in ("reference", "key_facts", "expected_tool_calls"))
+        self.has_talk = any(name in places for name in ("question", "answer", "messages", "turns"))
+        self._getters = {name: _getter(place) for name, place in places.items()}
+        # What names a row is read from every line of a log, so it is at hand without a look-up.
+        self.id, self.request_id, self.time, self.messages, self.question, self.answer = map(
+            self._getters.get, ("id", "request_id", "time", "messages", "question", "answer")
+        )
         self.is_flat = not any(name in places for name in ("history", "messages", "turns"))
         self._names = {name: squeezed(place.column) for name, place in places.items()}
         self._readers = {name: _READERS[name] for name in places if name in _READERS}
@@ -41,9 +48,11 @@ class Layout:
             self._readers["source_id"] = lambda value: (text,) if (text := read_text(value)) else None
 
     def value(self, row: Row, name: str) -> Any:
-        if (place := self.places.get(name)) is None:
-            return None
-        return follow(row[place.column], place.steps) if place.steps else row[place.column]
+        return getter(row) if (getter := self._getters.get(name)) else None
+
+    def response(self, row: Row) -> Any:
+        """What may be a provider's response: the answer's cell, or a row that has no such cell."""
+        return structure(self.answer(row)) if self.answer else row
 
     def fields(
         self, row: Row, marks: Mapping[str, str | None] | None = None, *, texts_only: bool = False
@@ -53,7 +62,7 @@ class Layout:
         name = ""
         try:
             for name, read in self._readers.items():
-                fields[name] = read(self.value(row, name))
+                fields[name] = read(self._getters[name](row))
             for name in () if texts_only else self._measures:
                 value = self.value(row, name)
                 fields[name] = self._time(value) if name == "time" else self._number(name, value, marks or {})
@@ -79,7 +88,7 @@ class Layout:
         try:
             moment = read_time(value)
         except InputError:
-            if self.is_test_set and "time" not in self.mapping:
+            if "time" not in self.mapping and (self.is_test_set or not is_stamp(value)):
                 return None  # `time` or `date` may mean anything there, and no verdict rests on it
             raise
         return moment.isoformat() if moment else None
@@ -88,7 +97,7 @@ class Layout:
         """The fields inside conversations and providers' formats, and the fields whose cells those were."""
         if "turns" in self.places:
             return _bedrock_turns(self.value(row, "turns")), []
-        question, answer = self.value(row, "question"), self.value(row, "answer")
+        question, answer = self.question and self.question(row), self.answer and self.answer(row)
         if self._names.get("answer") == "modelresponses" and not self.places["answer"].steps:
             return _bedrock_responses(answer), ["answer"]
         request = request_messages(question)
@@ -97,13 +106,17 @@ class Layout:
             request = self.value(row, "messages") or request
         if request is None and not isinstance(answer, dict | list):
             return {}, []
-        response = structure(answer) if "answer" in self.places else row
+        response = self.response(row)
         if (reply := reply_messages(response)) is not None or (request and _failed(response)):
             replaced.append("answer")
         elif request is None:
             return {}, []
         fields = exchange_fields(row, structure(question), request, response, reply)
         return ({"answer": ""} if "answer" in replaced else {}) | fields, replaced
+
+
+def _getter(place: Place) -> Callable[[Row], Any]:
+    return (lambda row: follow(row[place.column], place.steps)) if place.steps else itemgetter(place.column)
 
 
 def _failed(response: Any) -> bool:
@@ -147,10 +160,6 @@ def _bedrock_responses(value: Any) -> Fields:
     return {"answer": answer, "generator": model or None}
 
 
-def _name(value: Any) -> str | None:
-    return unicodedata.normalize("NFC", read_text(value)) or None
-
-
 def _said(value: Any) -> str:
     """A path through a list gives a list, which for one text means that text."""
     return read_text(value[0] if type(value) is list and len(value) == 1 and type(value[0]) is str else value)
@@ -178,7 +187,7 @@ def _piped(value: Any) -> tuple[str, ...]:
 
 
 def _names(items: Iterable[Any]) -> tuple[str, ...]:
-    return tuple(name for item in items if (name := _name(item)))
+    return tuple(name for item in items if (name := read_name(item)))
 
 
 def _tags(value: Any) -> tuple[str, ...]:
@@ -187,7 +196,7 @@ def _tags(value: Any) -> tuple[str, ...]:
         items = [f"{key}={read_text(item)}" for key, item in value.items()]
     if items is None:
         items = re.split(r"[,;|\n]", read_text(value).removeprefix("[").removesuffix("]"))
-    return tuple(dict.fromkeys(_names(items)))
+    return tuple(dict.fromkeys(unicodedata.normalize("NFKC", tag) for tag in _names(items)))
 
 
 def _ids(value: Any) -> tuple[str, ...]:
@@ -205,7 +214,7 @@ _ID_LIST = re.compile(r"[^\s,]++(?:\s*+,\s*+[^\s,]*+)++")
 _UNITS = {"cost": re.compile(r"\$|usd", re.I), "latency": re.compile(r"(?:ms|s|sec|seconds)$", re.I)}
 _IGNORABLE = (*NUMBERS, "time", "answerable", "history", "tool_calls", "messages")
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "id": _name,
+    "id": read_name,
     "question": _said,
     "answer": _said,
     "reference": _texts,
@@ -214,10 +223,10 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "history": read_history,
     "tool_calls": read_tool_calls,
     "expected_tool_calls": lambda value: read_tool_calls(value) if read_text(value) else None,
-    "group": _name,
+    "group": read_name,
     "tags": _tags,
     "answerable": read_bool,
     "source_id": lambda value: _ids(value) or None,
     "retrieved_ids": _ids,
-    "generator": _name,
+    "generator": read_name,
 }

@@ -16,6 +16,7 @@ Line = tuple[int, list[Any]]  # a row's number, as a spreadsheet shows it, and i
 
 _log = logging.getLogger("adjudge")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum|average", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]?(?:-|%|\$|€|usd|eur|m?s|sec|seconds|tokens)[)\]]?", re.IGNORECASE)
 _FIGURE = re.compile(r"[-+\d.,%$€ ]+(?:e[-+]?\d+)?")
 
 
@@ -38,9 +39,9 @@ def find_header(head: Sequence[Line], known: frozenset[str]) -> Header:
     hits = [len(known.intersection(column_key(cell[:200]) for cell in row)) for row in rows]
     best = max(range(len(rows)), key=lambda at: (hits[at], len(rows[at]) if hits[at] == 1 else 0))
     above = [row for row in rows[:best] if not row[0].startswith("# ")]
-    if hits[best] > 1 or (hits[best] and all(len(row) < max(2, len(rows[best])) for row in above)):
-        if not any(hits[:best]) or len(rows[best]) > 1:
-            return Header(best, hits[best])
+    titled = all(len(row) < len(rows[best]) for row in above)
+    if hits[best] > 1 or (hits[best] and titled):
+        return Header(best, hits[best])
     usual = Counter(map(len, rows)).most_common(1)[0][0]
     fits = (at for at, row in enumerate(rows) if len(row) >= min(usual, 2) and not row[0].startswith("# "))
     first = next(fits, 0)
@@ -53,8 +54,11 @@ def named_rows(
     """A column without a name is called by its place, and left out of the rows in which it is empty."""
     names = _names(header, name, known)
     unnamed = [column for column, cell in zip(names, header[1], strict=True) if not filled([cell])]
-    held: Line | None = None
-    for line in chain(body, [None]):
+    lines = iter(body)
+    if (held := next(lines, None)) and _is_units(held[1]):
+        _log.warning("%s, row %d holds units, and is left out.", name, held[0])
+        held = None
+    for line in chain(lines, [None]):
         if held and line is None and _is_total(held[1]):
             _log.warning("%s, row %d holds totals, and is left out.", name, held[0])
         elif held and held[1] != header[1]:  # files that were joined repeat their header
@@ -76,6 +80,11 @@ def _names(header: Line, name: str, known: frozenset[str]) -> list[str]:
         names.append(f"{column} (column {place})" if column in seen else column)
         seen.add(column)
     return names
+
+
+def _is_units(cells: list[Any]) -> bool:
+    units = filled(cells)
+    return len(units) < len(cells) and all(map(_UNIT.fullmatch, units))
 
 
 def _is_total(cells: list[Any]) -> bool:

@@ -4,12 +4,13 @@ import unicodedata
 from typing import Any
 
 from adjudge.core.digest import digest
-from adjudge.formats.cells import read_text
+from adjudge.formats.cells import read_name, read_text
 from adjudge.formats.fields import Layout
-from adjudge.formats.logs import body, request_messages, response_time
+from adjudge.formats.logs import body, is_stamp, request_messages, response_time
 from adjudge.formats.values import Row, plain, structure
 
 _LENGTH = 12
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _UNIQUE = 20  # shorter response ids repeat: Ollama's are a number below 1,000
 
 
@@ -17,30 +18,35 @@ def request_id(layout: Layout, row: Row) -> str | None:
     """What tells a logged request from another with the same question. None for a row of a test set."""
     if layout.is_test_set:
         return None
-    if own := layout.value(row, "request_id"):
-        return read_text(own)
-    question, response = layout.value(row, "question"), layout.value(row, "answer")
-    response = body(structure(response) if type(response) is str and response[:1] == "{" else response)
-    reply = response.get("id") if "model" in response or "choices" in response else None
-    if type(reply) is str and len(reply) >= _UNIQUE:
-        return reply
-    moment = layout.value(row, "time") or (response_time(response) if reply or "model" in response else None)
-    if not moment and not reply:
+    if layout.request_id and (own := read_name(layout.request_id(row))):
+        return own
+    moment, reply = layout.time and layout.time(row), None
+    response = layout.answer(row) if layout.answer else row
+    if type(response) is str and response[:1] == "{":
+        response = structure(response)
+    if type(response) is dict and ("usage" in response or "choices" in response or "body" in response):
+        response = body(response)
+        if type(reply := response.get("id")) is str and len(reply) >= _UNIQUE:
+            return reply
+        moment = moment or response_time(response)
+    if not is_stamp(moment):
         return None
-    messages = layout.value(row, "messages") or request_messages(question)
-    return digest(f"{moment} {reply} {_last_said(messages) or question}", _LENGTH + 4)
+    question = layout.question and layout.question(row)
+    said = _last_said(layout.messages(row) if layout.messages else request_messages(question)) or question
+    return digest(f"{moment if type(moment) is str else plain(moment)} {reply} {said}", _LENGTH + 4)
 
 
 def _last_said(messages: Any) -> Any:
-    for message in reversed(messages) if type(messages := structure(messages)) is list else ():
-        if type(message) is dict and message.get("role") == "user":
-            return message.get("content")
+    if type(messages) is list or type(messages := structure(messages)) is list:
+        for message in reversed(messages):
+            if type(message) is dict and message.get("role") == "user":
+                return message.get("content")
     return None
 
 
 def content_id(layout: Layout, row: Row) -> str:
     """From what the system under test was given. Its answer and its system prompt may change between runs."""
-    question = layout.value(row, "question")
+    question = layout.question and layout.question(row)
     if layout.is_flat and type(question) is str and (text := read_text(question)) and text[0] not in "[{":
         return digest(_spelling(text), _LENGTH)
     fields = layout.fields(row := plain(row), texts_only=True)
@@ -55,4 +61,5 @@ def content_id(layout: Layout, row: Row) -> str:
 
 
 def _spelling(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    """A question keeps its id when an editor changes its spaces, quotes or the encoding of its accents."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_STRAIGHT)

@@ -1,5 +1,6 @@
 """A request to a model and its response, as an application logs them."""
 
+from datetime import date
 from functools import cache
 from typing import Any
 
@@ -31,6 +32,13 @@ def body(response: Any) -> Row:
     if not isinstance(response, dict):
         return {}
     return inner if isinstance(inner := response.get("body"), dict) else response
+
+
+def is_stamp(value: Any) -> bool:
+    """Whether a `time` can be a point in time, and is not a duration or a time of day."""
+    if type(value) is str:
+        return len(value) > 9 and ("." not in value[:4] or value.count(".") > 1)
+    return value > 1e8 if isinstance(value, int | float) else isinstance(value, date)
 
 
 def response_time(response: Any) -> Any:

@@ -205,11 +205,9 @@ def _arguments(text: str | None) -> Any:
 
 
 def _result_text(result: Any) -> str:
-    if isinstance(result, list) and result:
-        if all(
-            isinstance(part, dict) and part.keys() <= {"type", "text"} and "text" in part for part in result
-        ):
-            return "\n".join(read_text(part["text"]) for part in result)
+    parts = result if isinstance(result, list) else []
+    if parts and all(isinstance(part, dict) and part.keys() - {"type"} == {"text"} for part in parts):
+        return "\n".join(read_text(part["text"]) for part in parts)
     return read_text(result)
 
 

@@ -73,7 +73,7 @@ def read_run(path: str | PathLike[str]) -> RunData:
     for number, row in rows:
         if not isinstance(own := row.get(RUN_KEY), dict) or not isinstance(own.get("format"), int):
             raise InputError(
-                f"{reader.where(number)} is not from a run. Write a run file with: adjudge run CASES --out RUN.jsonl"
+                f"{reader.where(number)} is not from a run. Write one with: adjudge run CASES --out RUN.jsonl"
             )
         if own["format"] > FORMAT:
             raise InputError(

@@ -1,6 +1,7 @@
 """Which cases of an input are wanted: by time, by a stable lottery, and up to a limit."""
 
 import heapq
+from functools import partial
 from typing import Generic, TypeVar
 
 from adjudge.core.digest import lottery
@@ -8,6 +9,7 @@ from adjudge.core.errors import InputError
 from adjudge.formats.cells import read_since
 
 T = TypeVar("T")
+ticket = partial(lottery, "sample")  # its own name keeps it independent of other draws by case id
 
 
 class Selection(Generic[T]):
@@ -22,30 +24,28 @@ class Selection(Generic[T]):
         self.count = int(sample) if sample and sample > 1 else None
         self.bar = sample if sample and sample < 1 else 1.0  # the tickets below it can still be chosen
         self.sampling = bool(self.count) or self.bar < 1
+        self.full = False  # no later case can be chosen
         self._limit = limit
-        self._chosen: list[tuple[float, int, T]] = []
+        self._chosen: list[T] = []
+        self._best: list[tuple[float, int, T]] = []  # for a count: a heap, with the highest ticket on top
         self._added = 0
 
     def may_hold(self, case_id: str) -> bool:
-        return not self.sampling or lottery(case_id) < self.bar
+        return not self.sampling or ticket(case_id) < self.bar
 
     def add(self, case_id: str, item: T) -> None:
         """For a case that `may_hold` has let through."""
         self._added += 1
         if not self.count:
-            self._chosen.append((0.0, self._added, item))
+            self._chosen.append(item)
+            self.full = self._added == self._limit
             return
-        heapq.heappush(self._chosen, (-lottery(case_id), self._added, item))
-        if len(self._chosen) > self.count:
-            self.bar = -heapq.heappop(self._chosen)[0]
-
-    @property
-    def full(self) -> bool:
-        return not self.count and self._added == self._limit
+        heapq.heappush(self._best, (-ticket(case_id), self._added, item))
+        if len(self._best) > self.count:
+            self.bar = -heapq.heappop(self._best)[0]
 
     def take(self) -> list[T]:
         """In the input's order."""
-        chosen, self._chosen = self._chosen, []
         if self.count:
-            chosen.sort(key=lambda entry: entry[1])
-        return [item for _, _, item in chosen[: self._limit]]
+            return [item for _, _, item in sorted(self._best, key=lambda entry: entry[1])][: self._limit]
+        return self._chosen

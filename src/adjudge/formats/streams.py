@@ -3,6 +3,8 @@
 import codecs
 import gzip
 import io
+import logging
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -14,8 +16,13 @@ from adjudge.core.errors import InputError, suggestion
 from adjudge.formats.limits import MAX_DOCUMENT, check_document, check_expansion
 
 CHUNK = 1 << 20
-# What spreadsheets and shells save. A longer list makes the guess worse for these.
-_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950"]
+# What spreadsheets and shells save. Given more code pages, the library misreads even English text.
+_ENCODINGS = ["utf_16", "utf_32", "cp1252"]
+# Western text has neither: UTF-8 with a damaged byte elsewhere, or a word in another script's code page.
+_NOT_WESTERN = re.compile(
+    rb"\xe2\x80[\x90-\xa6]|\xc3[\x9f-\xbc]|[\xb0-\xfe]{5}|(?:[\x81-\x83][\x40-\xfc]){4}"
+)
+_log = logging.getLogger("adjudge")
 
 
 @contextmanager
@@ -64,6 +71,8 @@ def as_utf8(stream: IO[bytes], name: str, *, whole: bool) -> IO[bytes]:
         stream = io.BytesIO(_decode(read_whole(stream, name), name).encode())
     if peek(stream, 3) == codecs.BOM_UTF8:
         stream.read(3)
+    if peek(stream, 200).count(0) > 8:
+        raise InputError(f"{name} is not text, or is UTF-16 without a byte-order mark. Save it as UTF-8.")
     return stream
 
 
@@ -83,10 +92,14 @@ def _is_utf8(stream: IO[bytes], whole: bool) -> bool:
 def _decode(content: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    # Only the lines with other than ASCII say anything about the encoding, and they may be few.
     match = from_bytes(content, cp_isolation=_ENCODINGS).best()
-    if match is None:
-        raise InputError(f"{name} is not text in an encoding that can be told. Save it as UTF-8.")
+    if match is None or (match.encoding == "cp1252" and _NOT_WESTERN.search(content)):
+        line = content.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+        raise InputError(
+            f"{name}, line {line}: the text is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
+        )
+    if match.encoding == "cp1252":
+        _log.warning("%s is not UTF-8, and was read as Windows-1252.", name)
     return str(match)
 
 

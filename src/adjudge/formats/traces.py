@@ -3,11 +3,12 @@
 import base64
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from adjudge.core.errors import InputError
 from adjudge.core.text import plural
-from adjudge.formats.selection import Selection
+from adjudge.formats.selection import Selection, ticket
 from adjudge.formats.spans import Span, trace_row
 from adjudge.formats.values import Row
 
@@ -28,6 +29,8 @@ class Traces:
         self._spans: dict[str, list[Span]] = {}
         self._events: dict[str, list[tuple[str, str, Row]]] = {}  # by trace: span id, name, content
         self._latest = 0
+        self._since = selection.since.timestamp() * 1e9 if selection.since else 0
+        self._room = 4 * (selection.count or 0) + 1_000  # traces to hold before a sample's losers are dropped
         self._skipped: Counter[str] = Counter()
 
     def add(self, export: Row) -> None:
@@ -42,12 +45,25 @@ class Traces:
                         self._add_event(record)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"this is not OTLP JSON as exporters write it ({error!r}).") from None
+        if self._selection.count and len(self._spans) > self._room:
+            self._drop_losers(self._selection.count)
+
+    def _drop_losers(self, count: int) -> None:
+        """Once `count` finished traces hold lower tickets, a trace can no longer be in the sample."""
+        ranked = sorted(self._spans, key=ticket)
+        winners = (at for at, trace in enumerate(ranked) if isinstance(self._row(trace), dict))
+        if (last := next(islice(winners, count - 1, None), None)) is not None and ranked[last + 1 :]:
+            self._selection.bar = ticket(ranked[last + 1])
+            for trace in ranked[last + 1 :]:
+                del self._spans[trace]
+                self._events.pop(trace, None)
+        self._room = max(self._room, 2 * len(self._spans))
 
     def _add_span(self, span: Row) -> None:
         end = int(span.get("endTimeUnixNano", 0))
         self._latest = max(self._latest, end)
         trace = _hex(span["traceId"])
-        if trace not in self._spans and not self._selection.may_hold(trace):
+        if end < self._since or (trace not in self._spans and not self._selection.may_hold(trace)):
             return
         parent = _hex(span.get("parentSpanId") or "")
         entry = not parent or span.get("kind") in _ENTRY_KINDS or bool(span.get("flags", 0) & _REMOTE_PARENT)
@@ -73,21 +89,33 @@ class Traces:
     def rows(self) -> Iterator[Row]:
         """In the order in which the traces began."""
         for trace in sorted(self._spans, key=lambda trace: min(span.start for span in self._spans[trace])):
-            spans = {span.id: span for span in self._spans.pop(trace)}  # an exporter may send one twice
-            for span_id, name, content in self._events.pop(trace, ()):
-                if span_id in spans:
-                    spans[span_id].events.append((name, content))
-            if not any(span.kind for span in spans.values()):
-                continue  # a health check, say
-            # A span is exported when it ends, so the root comes last.
-            rooted = any(span.entry and span.parent not in spans for span in spans.values())
-            if not rooted and self._latest - max(span.end for span in spans.values()) < _PATIENCE:
-                self._skipped["whose root span is not written yet"] += 1
-            elif row := trace_row(sorted(spans.values(), key=lambda span: span.start)):
+            if isinstance(row := self._row(trace), dict):
                 yield {"id": trace, **row}
-            elif any(span.kind == "model" for span in spans.values()):
-                why = "without the messages' text (see OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT)"
-                self._skipped[why] += 1
+            elif row:
+                self._skipped[row] += 1
+            del self._spans[trace]
+
+    def _row(self, trace: str) -> Row | str | None:
+        """The trace's row, or why it has none. None if it is none of our business, as a health check is."""
+        # An exporter may send a span twice.
+        spans = {span.id: span._replace(events=[]) for span in self._spans[trace]}
+        for span_id, name, content in self._events.get(trace, ()):
+            if span_id in spans:
+                spans[span_id].events.append((name, content))
+        ordered = sorted(spans.values(), key=lambda span: span.start)
+        if not any(span.kind for span in ordered) or ordered[0].start < self._since:
+            return None
+        # A span is exported when it ends, so the root comes last.
+        rooted = any(span.entry and span.parent not in spans for span in ordered)
+        if not rooted and self._latest - max(span.end for span in ordered) < _PATIENCE:
+            return "whose root span is not written yet"
+        try:
+            row = trace_row(ordered)
+        except (InputError, AttributeError, TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"the trace {trace} cannot be read: {error}") from None
+        if row is None and any(span.kind == "model" for span in ordered):
+            return "without the messages' text (see OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT)"
+        return row
 
     def notes(self) -> list[str]:
         return [f"{plural(count, 'trace')} {why}" for why, count in self._skipped.items()]

@@ -18,6 +18,7 @@ Row = dict[str, Any]
 Steps = tuple[str, ...]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_PRINTED_OBJECT = re.compile(r"""\[?\s*\{\s*'[^']*'\s*:|\[\s*[\[(]\s*['"]""")
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
@@ -107,16 +108,17 @@ def structure(value: Any) -> Any:
     if not isinstance(value, str) or (text := value.strip())[:1] + text[-1:] not in ("[]", "{}"):
         return value
     try:
-        return plain(parse_json(text.encode()))
+        return plain(parse_json(text.encode(errors="replace")))
     except ValueError:
         pass
+    if len(text) > 1_000_000 or not _PRINTED_OBJECT.match(text):
+        return value
     import ast
 
     try:
-        parsed = ast.literal_eval(text) if "'" in text and "{" in text and len(text) < 1_000_000 else value
+        return plain(ast.literal_eval(text))  # which builds literals, and runs nothing
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return value
-    return plain(parsed) if isinstance(parsed, list | dict) else value
 
 
 def path_steps(path: str) -> Steps:
