@@ -1,17 +1,20 @@
 """Joins one criterion of one run to its labels, reading no more of a stored run than is asked for."""
 
+import getpass
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from adjudge.analysis.rates import tally
 from adjudge.analysis.sampling import population_of
 from adjudge.core.case import Case
 from adjudge.core.errors import InputError, suggestion
 from adjudge.core.label import Label, levels_of, standing
 from adjudge.core.run import Result, RunData, RunInfo
-from adjudge.core.verdict import Verdict
+from adjudge.core.verdict import Outcome, Verdict
 from adjudge.store import labels as stored_labels
 from adjudge.store import runs as stored_runs
 from adjudge.store.database import Location, Store, to_json
@@ -21,6 +24,8 @@ from adjudge.store.runs import StoredRun
 AnyRun = str | os.PathLike[str] | RunData | RunInfo | StoredRun | None
 """A run, its name or id, a `.jsonl` file that `--out` wrote, or None for the newest."""
 AnyStore = Store | Location
+LONGEST_NOTE = 10_000
+LONGEST_NAME = 100
 _MANY = 2000  # cases; more are quicker to read all at once
 
 
@@ -61,6 +66,17 @@ class Labelling:
     @cached_property
     def population(self) -> str:
         return population_of(self.contents) if isinstance(self.run, RunData) else self._index(self.run)[1]
+
+    @cached_property
+    def counts(self) -> Mapping[str, Any]:
+        """The criterion's outcomes and rates, as the run's summary has them."""
+        if isinstance(self.run, StoredRun):
+            return dict(self.run.summary["criteria"][self.criterion.name])
+        return tally(self.run.verdicts(self.criterion.name)).to_json()
+
+    @property
+    def applicable(self) -> int:
+        return sum(self.counts[each] for each in Outcome if each is not Outcome.NOT_APPLICABLE)
 
     def judged(self, positions: Collection[int]) -> dict[int, tuple[Case, Verdict]]:
         if isinstance(self.run, RunData) or len(positions) > _MANY:
@@ -160,3 +176,42 @@ def criterion_name(info: RunInfo, wanted: str | None) -> str:
             return name
     hint = suggestion(wanted, info.criteria) or f" It has: {', '.join(info.criteria)}."
     raise InputError(f"Run {info.label} has no criterion {wanted!r}.{hint}")
+
+
+def rater_name(rater: str | None) -> str:
+    """By default, the name that the user is logged in with."""
+    if not (name := " ".join((rater or "").split())):
+        try:
+            return getpass.getuser()
+        except (KeyError, OSError):  # a container's user may have no name
+            return "rater"
+    if len(name) > LONGEST_NAME:
+        raise InputError(f"A rater's name can have at most {LONGEST_NAME} characters.")
+    return name
+
+
+def new_label(
+    work: Labelling,
+    case: Case,
+    level: str | None,
+    rater: str | None,
+    note: str = "",
+    sample: int | None = None,
+    chance: float | None = None,
+) -> Label:
+    if len(note) > LONGEST_NOTE:
+        raise InputError(f"A note can have at most {LONGEST_NOTE:,} characters.")
+    return Label(
+        content=work.content(case),
+        rater=rater_name(rater),
+        level=level,
+        note=note.strip(),
+        sample=sample,
+        chance=chance,
+        version=work.criterion.version,
+        run=work.info.id,
+        case_id=case.id,
+        source=None,
+        undoes=None,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+    )

@@ -5,43 +5,24 @@ one that a judge decides; `case` is a position (an int) or an id; and `store` is
 Given a stored run's name, id or info, only a new draw and the first look-up of labels read the whole run.
 """
 
-import getpass
-from collections import Counter
+import os
 from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
-from adjudge.analysis import sampling
-from adjudge.api.labelling import AnyRun, AnyStore, Labelling, Placed, labelling
-from adjudge.core.case import Case
+from adjudge.api.label_import import import_labels as import_labels
+from adjudge.api.labelling import AnyRun, AnyStore, Labelling, labelling, new_label
+from adjudge.api.labelling import rater_name as rater_name
+from adjudge.api.samples import Sample as Sample
+from adjudge.api.samples import as_sample, chances, draw_more, find_sample
 from adjudge.core.errors import InputError
 from adjudge.core.label import Label, pass_mark, share_passing, standing
+from adjudge.formats.export import check_output
+from adjudge.formats.label_sheet import Key, write_sheet
 from adjudge.formats.ratings import read_level
 from adjudge.store import labels as stored
-from adjudge.store.labels import Drawn, StoredSample
 
 SAMPLE_SIZE = 100
-LONGEST_NOTE = 10_000
-LONGEST_NAME = 100
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The cases drawn for people to label. Cases with the same content stand in it once."""
-
-    id: int
-    criterion: str
-    part: str  # empty if it was drawn from the whole run
-    positions: list[int]  # in the order to show them in, which gives no verdict away
-    raters: dict[int, list[str]]  # by position: who has labelled it for this sample
-
-    def waiting(self, rater: str | None = None) -> list[int]:
-        """The positions that this rater has yet to label; by default, that nobody has."""
-        if rater is None:
-            return [at for at in self.positions if not self.raters[at]]
-        name = rater_name(rater).casefold()
-        return [at for at in self.positions if name not in map(str.casefold, self.raters[at])]
 
 
 def draw_sample(
@@ -69,10 +50,10 @@ def draw_sample(
     if (positions is None) != (not part):
         raise InputError("A sample from part of a run needs both its `positions` and a name, as `part`.")
     with labelling(run, criterion, store, writes=True) as work:
-        sample = _find(work, part)
+        sample = find_sample(work, part)
         if sample is None or more or (more is None and not part and not sample.waiting(rater)):
-            _draw(work, size, positions, part, seed)
-            sample = _find(work, part)
+            draw_more(work, size, positions, part, seed)
+            sample = find_sample(work, part)
         if sample is None:
             name = work.criterion.name
             raise InputError(f"Run {work.info.label} has no case to label: {name} applies to no answer.")
@@ -82,7 +63,43 @@ def draw_sample(
 def list_samples(run: AnyRun = None, criterion: str | None = None, *, store: AnyStore = None) -> list[Sample]:
     """The samples drawn so far: the whole run's, and then its parts', newest first."""
     with labelling(run, criterion, store) as work:
-        return [_sample(work, placed) for placed in work.samples()]
+        return [as_sample(work, placed) for placed in work.samples()]
+
+
+def export_labels(
+    run: AnyRun = None,
+    out: str | os.PathLike[str] = "labels.csv",
+    *,
+    criterion: str | None = None,
+    size: int = SAMPLE_SIZE,
+    rater: str | None = None,
+    more: bool = False,
+    store: AnyStore = None,
+) -> dict[str, Any]:
+    """Writes the drawn cases that wait for a label (from `rater`, if named) as a sheet, with no verdicts.
+
+    A sample is drawn first if none is under way; `more` draws `size` further cases even if one is.
+    """
+    check_output(out)
+    if Path(out).expanduser().exists():
+        raise InputError(f"{out} exists, and may hold labels. Name another file with --out, or delete it.")
+    with labelling(run, criterion, store, writes=True) as work:
+        name, before = work.criterion.name, find_sample(work, "")
+        sample = draw_sample(work.run, name, size, more=more or None, rater=rater, store=work.store)
+        cases = [case for case, _ in work.judged(sample.waiting(rater)).values()]
+        if not cases:
+            raise InputError(f"Every case of run {work.info.label} has a label for {name} already.")
+        keyed = [(case, Key(work.info.id, sample.id, work.content(case))) for case in cases]
+        write_sheet(out, work.criterion, work.levels, keyed, rater_name(rater) if rater else "")
+        return {
+            "run": work.info.id,
+            "criterion": name,
+            "file": str(out),
+            "rows": len(cases),
+            "drawn": len(sample.positions) - (len(before.positions) if before else 0),
+            "sample": len(sample.positions),
+            "levels": list(work.levels),
+        }
 
 
 def add_label(
@@ -139,7 +156,7 @@ def undo_label(
             live = entry.undoes is None and entry.id not in undone and entry.rater.casefold() == name
             if live and (places := work.positions([entry.content]).get(entry.content)):
                 _append(work, [new_label(work, work.case(places[0]), None, rater)._replace(undoes=entry.id)])
-                shown = (at for placed in work.samples() for at in _sample(work, placed).positions)
+                shown = (at for placed in work.samples() for at in as_sample(work, placed).positions)
                 return next((at for at in shown if at in places), places[0])
         return None
 
@@ -175,87 +192,5 @@ def human_verdicts(run: AnyRun, criterion: str | None, store: AnyStore = None) -
         return {at: share == 1 for at, share in shares.items() if share != 0.5}
 
 
-def rater_name(rater: str | None) -> str:
-    """By default, the name that the user is logged in with."""
-    if not (name := " ".join((rater or "").split())):
-        try:
-            return getpass.getuser()
-        except (KeyError, OSError):  # a container's user may have no name
-            return "rater"
-    if len(name) > LONGEST_NAME:
-        raise InputError(f"A rater's name can have at most {LONGEST_NAME} characters.")
-    return name
-
-
-def new_label(
-    work: Labelling,
-    case: Case,
-    level: str | None,
-    rater: str | None,
-    note: str = "",
-    sample: int | None = None,
-    chance: float | None = None,
-) -> Label:
-    if len(note) > LONGEST_NOTE:
-        raise InputError(f"A note can have at most {LONGEST_NOTE:,} characters.")
-    return Label(
-        content=work.content(case),
-        rater=rater_name(rater),
-        level=level,
-        note=note.strip(),
-        sample=sample,
-        chance=chance,
-        version=work.criterion.version,
-        run=work.info.id,
-        case_id=case.id,
-        source=None,
-        undoes=None,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-    )
-
-
-def chances(work: Labelling) -> dict[str, list[tuple[int | None, float | None]]]:
-    """For each drawn content: the samples that it is in, and its chance of being drawn for each."""
-    found: dict[str, list[tuple[int | None, float | None]]] = {}
-    for sample, drawn, _ in work.samples():
-        counts = Counter(each.stratum for each in drawn)
-        for content, stratum in {each.content: each.stratum for each in drawn}.items():
-            found.setdefault(content, []).append((sample.id, counts[stratum] / sample.strata.sizes[stratum]))
-    return found
-
-
 def _append(work: Labelling, labels: list[Label]) -> Label:
     return labels[-1]._replace(id=stored.append_labels(work.store, work.subject, labels))
-
-
-def _find(work: Labelling, part: str) -> Sample | None:
-    return next((_sample(work, placed) for placed in work.samples() if placed.sample.part == part), None)
-
-
-def _sample(work: Labelling, placed: Placed) -> Sample:
-    current, first = standing(stored.history(work.store, work.subject)), dict[str, int]()
-    for each, position in zip(placed.drawn, placed.positions, strict=True):
-        first.setdefault(each.content, position)
-    raters = {
-        position: [label.rater for label in current.get(content, ()) if placed.sample.id in label.samples]
-        for content, position in first.items()
-    }
-    return Sample(placed.sample.id, work.criterion.name, placed.sample.part, list(raters), raters)
-
-
-def _draw(work: Labelling, size: int, positions: Iterable[int] | None, part: str, seed: int) -> None:
-    judged = work.judged(range(len(work.results)) if positions is None else sorted(set(positions)))
-    contents = [work.contents[at] for at in judged]
-    population = sampling.population_of(contents)
-    strata, marks = sampling.frame(list(judged.values()), contents, work.criterion)
-    if not any(strata.sizes[: sampling.UNANSWERED]):
-        return
-    fresh = StoredSample(0, population, part, work.info.id, work.info.measure(work.criterion.name), strata)
-    stored.start_sample(work.store, work.subject, fresh, marks)
-    # If there was a sample already, its strata stay, whatever this run's judge says: so do the labels' weights.
-    samples = stored.list_samples(work.store, work.subject)
-    sample = next(each for each in samples if (each.population, each.part) == (population, part))
-    taken = {(each.content, each.copy) for each in stored.drawn_cases(work.store, sample.id)}
-    marks = stored.frame_of(work.store, sample.id)
-    chosen = sampling.draw(size, marks, contents, taken, f"{seed} {population} {len(taken)}")
-    stored.extend_sample(work.store, sample.id, len(taken), [Drawn(*each) for each in chosen])

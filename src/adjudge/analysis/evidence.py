@@ -1,0 +1,137 @@
+"""What a calibration rests on, and the rate that people would have found."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from adjudge.core.label import middle
+from adjudge.core.rated import Rated, Scale
+from adjudge.stats.agreement import UNDECIDED, Agreement
+from adjudge.stats.estimate import UNDEFINED, Estimate
+from adjudge.stats.rates import Groups
+from adjudge.stats.strata import Strata, stratify
+from adjudge.stats.stratified import MOST_UNLABELLED, Floats, Ints, case_weights, corrected_mean
+
+_BANDS = 5  # of a graded judge's scores
+_FEWEST_IN_BAND = 8  # labels
+
+
+@dataclass(frozen=True)
+class Evidence:
+    judge: Scale
+    people: Scale
+    rated: Sequence[Rated]  # the labelled cases that the figures come from
+    stratum: Ints  # of each
+    strata: Strata
+    random: bool  # they were drawn at random within the strata
+    others: Sequence[Rated] = field(default=())  # labelled too, but only fit to be read
+
+    @property
+    def marked(self) -> bool:
+        """Both sides say what passes."""
+        return self.judge.mark is not None and self.people.mark is not None
+
+    @property
+    def graded(self) -> bool:
+        return not self.marked or (self.judge.graded and self.people.graded)
+
+    @property
+    def by_level(self) -> bool:
+        """Both sides choose among the same levels, and there are more than pass and fail."""
+        return self.graded and bool(self.people.levels) and self.judge == self.people
+
+    @cached_property
+    def groups(self) -> Groups:
+        return [each.case.group for each in self.rated]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return case_weights(self.strata, self.stratum)
+
+    @cached_property
+    def ratings(self) -> Floats:
+        """For each case: the judge's, people's lower and upper median, and their score."""
+        rows = [
+            (
+                UNDECIDED if each.judge is None else each.judge,
+                *middle(list(each.people.values())),
+                each.score(self.people),
+            )
+            for each in self.rated
+        ]
+        return np.array(rows, float).reshape(-1, 4)
+
+    @cached_property
+    def passing(self) -> Floats:
+        """People's word on each case: 1, 0, or a half for a tie."""
+        return np.asarray((self.ratings[:, 1:3] >= (self.people.mark or 0.0)).mean(1))
+
+    @cached_property
+    def agreement(self) -> Agreement:
+        return Agreement(self.strata, self.stratum, self.ratings, self.groups)
+
+    @property
+    def unlabelled_share(self) -> float:
+        """Of the cases, those in strata that have no label."""
+        labelled = set(self.stratum.tolist())
+        return sum(size for n, size in enumerate(self.strata.sizes) if n not in labelled) / sum(
+            self.strata.sizes
+        )
+
+    @property
+    def representative(self) -> bool:
+        return self.random and bool(self.rated) and self.unlabelled_share <= MOST_UNLABELLED
+
+    def corrected_rate(self) -> Estimate:
+        if not self.random or self.people.mark is None:
+            return UNDEFINED
+        return corrected_mean(self.strata, self.stratum, self.passing, self.groups)
+
+    def corrected_mean(self) -> Estimate:
+        if not self.random or not self.people.graded:
+            return UNDEFINED
+        return in_own_units(
+            corrected_mean(self.strata, self.stratum, self.ratings[:, 3], self.groups), self.people
+        )
+
+
+def in_own_units(estimate: Estimate, scale: Scale) -> Estimate:
+    return Estimate(*(None if each is None else scale.own_units(each) for each in estimate))
+
+
+def as_they_are(judge: Scale, people: Scale, rated: Sequence[Rated]) -> Evidence:
+    """Hand-picked labels, which stand for nothing but themselves."""
+    return replace(within_verdicts(judge, people, rated), random=False)
+
+
+def within_verdicts(judge: Scale, people: Scale, cases: Sequence[Rated]) -> Evidence:
+    """Takes the labelled ones among all these cases as random within each of the judge's verdicts."""
+    stratum = _bands(judge, cases)
+    scores = [0.5 if each.judge is None else each.judge for each in cases]
+    strata = stratify(stratum, max(stratum, default=0) + 1, scores, [each.case.group for each in cases])
+    labelled = [n for n, each in enumerate(cases) if each.people]
+    return Evidence(
+        judge, people, [cases[n] for n in labelled], np.array(stratum, np.intp)[labelled], strata, True
+    )
+
+
+def _bands(judge: Scale, cases: Sequence[Rated]) -> list[int]:
+    """The undecided are stratum 0. A graded judge's scores are cut into bands that have labels enough."""
+    scores = np.array([UNDECIDED if each.judge is None else each.judge for each in cases])
+    decided, edges = scores[scores != UNDECIDED], list(judge.levels)[1:]
+    if not judge.levels and len(decided):
+        edges = np.quantile(decided, np.arange(1, _BANDS) / _BANDS).tolist()
+    edges = sorted({0.0, *edges, judge.mark or 0.0})
+    band = np.searchsorted(edges, scores, side="right")
+    labels = Counter(band[[bool(each.people) for each in cases]].tolist())
+    kept, below = [0.0], 0
+    for n, edge in enumerate(edges[1:], 1):
+        below += labels[n]
+        above = [m for m in range(n, len(edges)) if edges[m] < (judge.mark or 0) or edge >= (judge.mark or 0)]
+        if edge == judge.mark or min(below, sum(labels[m + 1] for m in above)) >= _FEWEST_IN_BAND:
+            kept.append(edge)
+            below = 0
+    return list(np.searchsorted(kept, scores, side="right").tolist())

@@ -1,0 +1,62 @@
+"""Whether a judge agrees with people well enough, and what it would take to know."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from adjudge.core.errors import InputError
+from adjudge.stats.estimate import Estimate
+
+FEWEST_OF_A_CLASS = 10
+AFFORDABLE = 1000  # more labels
+
+
+@dataclass(frozen=True)
+class Rules:
+    min_kappa: float = 0.6  # for pass or fail
+    min_correlation: float = 0.7  # Pearson's, for graded scores
+    max_age: float = 90  # days
+
+    def __post_init__(self) -> None:
+        for flag, bar in (("--min-kappa", self.min_kappa), ("--min-correlation", self.min_correlation)):
+            if not 0 <= bar < 1:
+                raise InputError(f"{flag} must be at least 0 and below 1, like 0.6, not {bar:g}.")
+        if not 0 < self.max_age <= 36500:
+            raise InputError(f"--max-age must be above 0 and up to 36500 days, not {self.max_age:g}.")
+
+
+class Trust(NamedTuple):
+    trusted: bool | None
+    reason: str
+    more_labels: int | None = None  # about how many would settle it, if an affordable number would
+
+
+def decide(estimate: Estimate, graded: bool, classes: Counter[str], room: int, rules: Rules) -> Trust:
+    """`classes` counts the labels on either side, and `room` is how many cases are left to label."""
+    name, bar = ("correlation", rules.min_correlation) if graded else ("kappa", rules.min_kappa)
+    value, low, high = estimate
+    rarer, fewest = min(classes.items(), key=lambda item: item[1])
+    growth = FEWEST_OF_A_CLASS / max(fewest, 0.5)
+    if value is not None and low is not None and high is not None:
+        found = f"{name} is {value:.2f} ({low:.2f} to {high:.2f})"
+        clears = low > bar if graded else low >= bar
+        if fewest >= FEWEST_OF_A_CLASS and (clears or high < bar):
+            return Trust(clears, f"{found}, {'above' if clears else 'below'} the bar of {bar:g}.")
+        # An interval narrows with the root of the number of labels.
+        reach = value - low if value > bar else high - value
+        growth = max(growth, (reach / max(abs(value - bar), 1e-6)) ** 2)
+        reason = f"{found}, which may be on either side of {bar:g}."
+    else:
+        reason, growth = f"the {name} is undefined, since one side gave every case the same rating.", math.inf
+    if fewest < FEWEST_OF_A_CLASS:
+        reason = f"it takes {FEWEST_OF_A_CLASS} labels of each class, and the {rarer} number {fewest}."
+        growth = FEWEST_OF_A_CLASS / max(fewest, 0.5) if value is None or classes.total() < 20 else growth
+    more = math.ceil(min(max(classes.total() * (growth - 1), 20 - classes.total(), 1), 1e9) / 10) * 10
+    if more > AFFORDABLE:
+        return Trust(None, f"{reason} No affordable number of labels is likely to settle it.")
+    if more > room + 9 or not room:
+        return Trust(
+            None, f"{reason} About {more:,} more labels would settle it, which takes more cases.", more
+        )
+    return Trust(None, f"{reason} About {more:,} more labels would settle it.", more)

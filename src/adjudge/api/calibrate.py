@@ -1,0 +1,192 @@
+"""Measures a judge against people, on a run and its labels or on any table."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from adjudge.analysis.trust import Rules
+from adjudge.api.judge_state import judge_states as judge_states
+from adjudge.api.labelling import AnyRun, AnyStore, Labelling, judged_criteria, open_run
+from adjudge.core.errors import InputError
+from adjudge.core.text import plural
+from adjudge.stats.estimate import UNDEFINED
+from adjudge.stats.rates import mean, pass_rate
+
+if TYPE_CHECKING:
+    from adjudge.analysis.evidence import Evidence
+    from adjudge.api.evidence import Gathered
+    from adjudge.formats.tables import Source
+
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".json")
+_HAND_PICKED = (
+    "The labels are hand-picked, so the figures describe those cases alone, and there is no corrected rate."
+)
+
+
+def calibrate(
+    source: "AnyRun | Source" = None,
+    criteria: str | Iterable[str] | None = None,
+    *,
+    judge_column: str | None = None,
+    human_columns: str | Iterable[str] | None = None,
+    scale: str | Sequence[Any] | None = None,
+    pass_mark: Any = None,
+    judge_pass: Any = None,
+    hand_picked: bool = False,
+    map: Mapping[str, str] | None = None,
+    part: str | None = None,
+    refit: bool = False,
+    min_kappa: float = Rules.min_kappa,
+    min_correlation: float = Rules.min_correlation,
+    max_age: float = Rules.max_age,
+    store: AnyStore = None,
+) -> dict[str, Any]:
+    """Agreement with people, trust, the corrected rate and a diagnosis: what `calibrate --json` prints.
+
+    `source` is a run, by default the newest. Of a stored run only the labelled cases are read, and the finding
+    is kept for later summaries. `part` names a sample from part of it, and `refit` fits the embedded judge's
+    thresholds.
+
+    With `judge_column` and `human_columns`, `source` is a table: a path, dicts or a data frame. `scale` lists
+    its levels, worst first, and `pass_mark` is the lowest that passes (`judge_pass`, if the judge's differs).
+    """
+    rules = Rules(min_kappa, min_correlation, max_age)
+    given: Any = source
+    if judge_column or human_columns:
+        if not (judge_column and human_columns) or source is None:
+            raise InputError(
+                "To calibrate a table, name the file, its --judge-column and its --human-column."
+            )
+        if refit:
+            raise InputError("--refit works on a run of the embedded judge, not on a table.")
+        columns = _listed(human_columns)
+        reading = {"scale": scale, "pass_mark": pass_mark, "judge_pass": judge_pass, "mapping": map}
+        return _of_table(given, judge_column, columns, reading, hand_picked, rules)
+    if str(given if isinstance(given, str) or hasattr(given, "suffix") else "").lower().endswith(_TABLES):
+        raise InputError(f"To calibrate the table {source}, name its --judge-column and --human-column.")
+    if hand_picked or any(each is not None for each in (scale, pass_mark, judge_pass)):
+        raise InputError(
+            "--scale, --pass and --hand-picked describe a table. A run's rubric and labels say their own."
+        )
+    with open_run(given, store) as (run, opened):
+        works = [Labelling(run, name, opened) for name in _listed(criteria or run.info.criteria)]
+        found = {work.criterion.name: _of_run(work, part, rules, refit) for work in works}
+    wanted = found if criteria else judged_criteria(run.info)
+    found = {name: each for name, each in found.items() if name in wanted or each["labelled"]}
+    if refit and not any(each["labelled"] for each in found.values()):
+        raise InputError(
+            f"--refit needs labels, and run {run.info.label} has none. See `adjudge labels export`."
+        )
+    return {"run": run.info.id, "source": run.info.label, "judge": run.info.judge_name, "criteria": found}
+
+
+def _of_table(
+    source: "Source",
+    judge_column: str,
+    human_columns: list[str],
+    reading: dict[str, Any],
+    hand_picked: bool,
+    rules: Rules,
+) -> dict[str, Any]:
+    from adjudge.analysis.calibration import calibration
+    from adjudge.analysis.evidence import as_they_are, in_own_units, within_verdicts
+    from adjudge.formats.rated_table import read_rated
+
+    name, column, judge, people, cases = read_rated(source, judge_column, human_columns, **reading)
+    labelled = [each for each in cases if each.people]
+    evidence = as_they_are(judge, people, labelled) if hand_picked else within_verdicts(judge, people, cases)
+    scores, groups = [each.judge for each in cases], [each.case.group for each in cases]
+    passed = [None if score is None else score >= (judge.mark or 0) for score in scores]
+    found = {
+        "cases": len(cases),
+        "judge_rate": None if judge.mark is None else pass_rate(passed, groups).to_json(),
+        "judge_mean": in_own_units(mean(scores, groups), judge).to_json() if judge.graded else None,
+        **calibration(evidence, rules),
+        "sample": None,
+        "notes": list(_table_notes(evidence, len(cases))),
+    }
+    return {"run": None, "source": name, "judge": column, "criteria": {column: found}}
+
+
+def _table_notes(evidence: "Evidence", cases: int) -> Iterator[str]:
+    if not evidence.random:
+        yield _HAND_PICKED
+    elif len(evidence.rated) < cases:
+        yield "The labelled rows are taken as random within each of the judge's verdicts. If they are not, use --hand-picked."
+    if not evidence.marked:
+        yield "No pass mark is guessed for graded ratings. --pass LEVEL gives pass rates."
+
+
+def _of_run(work: Labelling, part: str | None, rules: Rules, refit: bool) -> dict[str, Any]:
+    from adjudge.analysis.calibration import calibration
+    from adjudge.analysis.trust import Trust
+    from adjudge.api.evidence import gather, record
+
+    gathered = gather(work, part)
+    evidence, placed = gathered.evidence, gathered.placed
+    found = calibration(evidence, rules)
+    record(work, gathered, Trust(found["trusted"], found["trust_reason"]), rules)
+    whole = not (placed and placed.sample.part)  # the judge's rates are kept for whole runs only
+    found = {
+        "cases": work.applicable if whole else sum(evidence.strata.sizes),
+        "judge_rate": work.counts["pass_rate"] if whole else UNDEFINED.to_json(),
+        "judge_mean": work.counts["mean_score"] if whole and evidence.graded else None,
+        **found,
+        "sample": placed and {"id": placed.sample.id, "part": placed.sample.part, "drawn": len(placed.drawn)},
+        "notes": list(_run_notes(work, gathered)),
+    }
+    return found | {"refit": _refit(work, evidence)} if refit and evidence.rated else found
+
+
+def _run_notes(work: Labelling, gathered: "Gathered") -> Iterator[str]:
+    evidence, placed, labels, _ = gathered
+    if labels and not evidence.random:
+        inherited = all(label.samples for label in labels)
+        yield (
+            "These labels were drawn for other answers, and this run has only those that did not change. So the "
+            "figures describe those cases alone, and there is no corrected rate."
+            if inherited
+            else _HAND_PICKED
+        )
+    if placed and placed.sample.part:
+        yield f"These figures are of the part {placed.sample.part}, not of the whole run."
+    if placed and (waiting := len(placed.drawn) - len(evidence.rated)):
+        yield (
+            f"{waiting:,} of the {len(placed.drawn):,} drawn cases have no label yet. The figures hold only if "
+            "those are no harder than the rest."
+        )
+    if evidence.others:
+        yield f"{plural(len(evidence.others), 'other labelled case')}: not drawn, so only among the disagreements."
+    criterion = work.criterion
+    if criterion.name == criterion.labelled_as and (
+        old := sum(each.version != criterion.version for each in labels)
+    ):
+        yield f"{plural(old, 'label')} came from another version of the rubric. If its meaning changed, label again."
+
+
+def _refit(work: Labelling, evidence: "Evidence") -> dict[str, Any]:
+    from adjudge.analysis.refit import refit
+
+    verdicts = [
+        verdict
+        for _, verdict in map(
+            work.judged([e.position for e in evidence.rated]).__getitem__,
+            (e.position for e in evidence.rated),
+        )
+    ]
+    probabilities = [verdict.details.get("probability") for verdict in verdicts]
+    judges = [judge.provider for judge in work.info.judges_of(work.criterion.name)]
+    if judges != ["local"] or all(each is None for each in probabilities):
+        raise InputError(
+            f"--refit needs the embedded judge's own probabilities, and run {work.info.label} has none for "
+            f"{work.criterion.name}. Run it with --judge local alone, or choose another criterion with -c."
+        )
+    by_claims = any("claims" in verdict.details for verdict in verdicts)
+    if by_claims and work.criterion.threshold < 1:
+        raise InputError(
+            f"--refit cannot fit {work.criterion.name}, which passes with some claims unsupported."
+        )
+    return refit(evidence, probabilities, "support_thresholds" if by_claims else "match_thresholds")
+
+
+def _listed(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

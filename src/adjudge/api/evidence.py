@@ -1,0 +1,112 @@
+"""Gathers a run's labels as evidence about its judge, and keeps what they show."""
+
+from dataclasses import asdict, replace
+from statistics import median_low
+from typing import NamedTuple
+
+import numpy as np
+
+from adjudge.analysis.evidence import Evidence, as_they_are, within_verdicts
+from adjudge.analysis.trust import Rules, Trust
+from adjudge.api.labelling import Labelling, Placed
+from adjudge.core.case import Case
+from adjudge.core.errors import InputError
+from adjudge.core.label import Label, pass_mark
+from adjudge.core.rated import Rated, Scale
+from adjudge.core.verdict import Outcome, Verdict
+from adjudge.store import labels as stored
+
+
+class Gathered(NamedTuple):
+    evidence: Evidence
+    placed: Placed | None  # the sample that the figures come from
+    labels: list[Label]  # those that they come from
+    last_label: int  # the store's, before they were read
+
+
+def gather(work: Labelling, part: str | None = None) -> Gathered:
+    """The labels of the whole run's sample, or else of the newest part's, or else the hand-picked ones."""
+    last_label, labels = stored.last_label(work.store, work.subject), work.labels()
+    judged, steps = work.judged(labels), len(work.levels) - 1
+    scale = Scale(
+        {n / steps: level for n, level in enumerate(work.levels)}, pass_mark(work.criterion) / steps
+    )
+
+    def rated(at: int, given: list[Label]) -> Rated:
+        return _rated(work, at, *judged[at], given)
+
+    applicable = [at for at in labels if judged[at][1].outcome is not Outcome.NOT_APPLICABLE]
+    everything = [label for at in applicable for label in labels[at]]
+    if part is None and applicable and len(applicable) == work.applicable:  # nothing was picked at all
+        evidence = within_verdicts(scale, scale, [rated(at, labels[at]) for at in applicable])
+        return Gathered(evidence, None, everything, last_label)
+    samples = [placed for placed in work.samples() if part in (None, placed.sample.part)]
+    if part and not samples:
+        raise InputError(f"Run {work.info.label} has no sample {part!r} for {work.criterion.name}.")
+    for placed in samples:
+        given = {
+            at: [each for each in labels.get(at, ()) if placed.sample.id in each.samples]
+            for at in placed.positions
+        }
+        strata = {
+            at: each.stratum for at, each in zip(placed.positions, placed.drawn, strict=True) if given[at]
+        }
+        if strata or part:
+            drawn, others = (
+                [rated(at, given[at]) for at in strata],
+                [at for at in applicable if at not in strata],
+            )
+            evidence = Evidence(
+                scale, scale, drawn, np.array([*strata.values()], np.intp), placed.sample.strata, True
+            )
+            evidence = replace(evidence, others=[rated(at, labels[at]) for at in others])
+            return Gathered(evidence, placed, [label for at in strata for label in given[at]], last_label)
+    evidence = as_they_are(scale, scale, [rated(at, labels[at]) for at in applicable])
+    return Gathered(evidence, None, everything, last_label)
+
+
+def record(work: Labelling, gathered: Gathered, trust: Trust, rules: Rules) -> None:
+    """Keeps the finding for later summaries, unless one from other labels is newer, or settled and current."""
+    from adjudge.api.judge_state import Finding
+
+    criterion, measure = work.criterion.labelled_as, work.info.measure(work.criterion.name)
+    earlier = stored.calibrations(work.store, criterion).get(measure)
+    finding = Finding(
+        run=work.info.id,
+        run_label=work.info.label,
+        criterion=work.criterion.name,
+        sample=gathered.placed.sample.id if gathered.placed else None,
+        last_label=gathered.last_label,
+        labelled=len(gathered.evidence.rated) * gathered.evidence.random,
+        dated=median_low([label.created for label in gathered.labels] or [work.info.created]),
+        trusted=trust.trusted,
+        reason=trust.reason,
+        rules=asdict(rules),
+    )
+    if earlier:
+        kept = Finding(**earlier)
+        same_labels = kept.run == finding.run if kept.sample is None else kept.sample == finding.sample
+        firmer = kept.trusted is not None and finding.trusted is None and not kept.expired
+        if kept == finding or (
+            not same_labels and (firmer or kept.dated > finding.dated or not finding.labelled)
+        ):
+            return
+    if earlier or finding.labelled:
+        stored.save_calibration(work.store, criterion, measure, finding._asdict())
+
+
+def _rated(work: Labelling, position: int, case: Case, verdict: Verdict, labels: list[Label]) -> Rated:
+    steps, judge = len(work.levels) - 1, None
+    if verdict.outcome.decided:
+        on_scale = steps > 1 and verdict.score is not None  # a jury's mean may lie between two levels
+        judge = (
+            round((verdict.score or 0) * steps) / steps
+            if on_scale
+            else float(verdict.outcome is Outcome.PASS)
+        )
+    people = {
+        label.rater.casefold(): rank / steps for label, rank in zip(labels, work.ranks(labels), strict=True)
+    }
+    return Rated(
+        position, case, judge, people, verdict.reason, tuple(label.note for label in labels if label.note)
+    )

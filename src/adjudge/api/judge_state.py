@@ -1,0 +1,127 @@
+"""Where each of a run's judges stands with people, for its summary and the gate."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from adjudge.analysis.trust import Rules
+from adjudge.api.labelling import Labelling
+from adjudge.core.errors import InputError
+from adjudge.core.run import RunData, RunInfo
+from adjudge.core.text import plural
+from adjudge.store import labels as stored
+from adjudge.store.database import Store
+from adjudge.store.runs import StoredRun, find_run
+
+STATES = {True: "trusted", False: "untrusted", None: "unsettled"}
+_OPENINGS = {
+    True: "the judge is trusted",
+    False: "the judge is not trusted",
+    None: "trust in the judge is unsettled",
+}
+_UNCALIBRATED = "the judge is uncalibrated: no random sample of its verdicts has been checked by people."
+
+
+class Finding(NamedTuple):
+    """What one calibration showed about one judge and rubric."""
+
+    run: str
+    run_label: str
+    criterion: str
+    sample: int | None  # None if every case of the run was labelled
+    last_label: int
+    labelled: int
+    dated: str  # when the middle one of its labels was given: calibrating again makes no label younger
+    trusted: bool | None
+    reason: str
+    rules: dict[str, float]
+
+    @property
+    def age(self) -> float:
+        """In days."""
+        return (
+            datetime.now(UTC) - datetime.fromisoformat(self.dated).replace(tzinfo=UTC)
+        ).total_seconds() / 86400
+
+    @property
+    def expired(self) -> bool:
+        return self.age > self.rules["max_age"]
+
+
+def judge_states(run: RunInfo | RunData, store: Store) -> dict[str, dict[str, Any]]:
+    """For each criterion that a judge decides: its `state`, a `note`, and `corrected_rate` or None.
+
+    The state is `uncalibrated`, `trusted`, `untrusted`, `unsettled` or `stale`, and belongs to the judge and
+    rubric. The corrected rate belongs to this run's own answers. Pass the run itself if it is not in the store.
+    """
+    info = run.info if isinstance(run, RunData) else run
+    names = [name for name, criterion in info.criteria.items() if criterion.roles]
+    states = {name: _state("uncalibrated", _UNCALIBRATED) for name in names}
+    if stored.has_labels(store):
+        found = _stored(store, info.id) or (run if isinstance(run, RunData) else None)
+        for name in names:
+            work = Labelling(found or RunData(info, []), name, store)
+            if stored.last_label(store, work.subject) or stored.calibrations(
+                store, work.criterion.labelled_as
+            ):
+                states[name] = _judge_state(work)
+    return states
+
+
+def _judge_state(work: Labelling) -> dict[str, Any]:
+    from adjudge.api.evidence import gather
+
+    gathered, corrected = gather(work), None
+    if not (gathered.placed and gathered.placed.sample.part):
+        rate = gathered.evidence.corrected_rate()
+        corrected = None if rate.value is None else rate.to_json()
+    finding = _finding(work)
+    if finding is None or not finding.labelled:
+        if finding is None and (stored.calibrations(work.store, work.criterion.labelled_as) or corrected):
+            advice = "`adjudge calibrate` checks it on the same labels" if corrected else "label a new sample"
+            return _state(
+                "stale", f"the calibration is stale: the judge or rubric has changed; {advice}.", corrected
+            )
+        return _state("uncalibrated", _UNCALIBRATED, corrected)
+    if finding.expired:
+        note = f"the calibration is stale: its labels are {plural(int(finding.age), 'day')} old; label a new sample."
+        return _state("stale", note, corrected)
+    source = "" if finding.run == work.info.id else f" of run {finding.run_label}"
+    note = f"{_OPENINGS[finding.trusted]}, on {plural(finding.labelled, 'label')}{source}: {finding.reason}"
+    return _state(STATES[finding.trusted], note, corrected)
+
+
+def _finding(work: Labelling) -> Finding | None:
+    """That on this judge and rubric, brought up to date if labels have come in since."""
+    from adjudge.analysis.calibration import figures, trust
+    from adjudge.api.evidence import gather, record
+
+    store, criterion, measure = work.store, work.criterion.labelled_as, work.info.measure(work.criterion.name)
+
+    def read() -> Finding | None:
+        found = stored.calibrations(store, criterion).get(measure)
+        return Finding(**found) if found else None
+
+    finding = read()
+    if finding and finding.last_label == stored.last_label(store, work.subject):
+        return finding
+    rules = Rules(**finding.rules) if finding else Rules()
+    newest = [each.run for each in stored.list_samples(store, work.subject) if each.measure == measure][:1]
+    for run_id in dict.fromkeys([*([finding.run] if finding else []), *newest]):
+        if run := work.run if run_id == work.info.id else _stored(store, run_id):
+            for name in [name for name in run.info.criteria if run.info.measure(name) == measure][:1]:
+                theirs = Labelling(run, name, store)
+                gathered = gather(theirs)
+                found = figures(gathered.evidence, ("kappa", "pearson"))
+                record(theirs, gathered, trust(gathered.evidence, found, rules), rules)
+    return read()
+
+
+def _stored(store: Store, run_id: str) -> StoredRun | None:
+    with suppress(InputError):
+        return find_run(store, run_id)
+    return None
+
+
+def _state(state: str, note: str, corrected: dict[str, float | None] | None = None) -> dict[str, Any]:
+    return {"state": state, "note": note, "corrected_rate": corrected}

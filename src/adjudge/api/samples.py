@@ -1,0 +1,72 @@
+"""Drawing a run's sample, and seeing how far people have got with it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from adjudge.analysis import sampling
+from adjudge.api.labelling import Labelling, Placed, rater_name
+from adjudge.core.label import standing
+from adjudge.store import labels as stored
+from adjudge.store.labels import Drawn, StoredSample
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The cases drawn for people to label. Cases with the same content stand in it once."""
+
+    id: int
+    criterion: str
+    part: str  # empty if it was drawn from the whole run
+    positions: list[int]  # in the order to show them in, which gives no verdict away
+    raters: dict[int, list[str]]  # by position: who has labelled it for this sample
+
+    def waiting(self, rater: str | None = None) -> list[int]:
+        """The positions that this rater has yet to label; by default, that nobody has."""
+        if rater is None:
+            return [at for at in self.positions if not self.raters[at]]
+        name = rater_name(rater).casefold()
+        return [at for at in self.positions if name not in map(str.casefold, self.raters[at])]
+
+
+def chances(work: Labelling) -> dict[str, list[tuple[int | None, float | None]]]:
+    """For each drawn content: the samples that it is in, and its chance of being drawn for each."""
+    found: dict[str, list[tuple[int | None, float | None]]] = {}
+    for sample, drawn, _ in work.samples():
+        counts = Counter(each.stratum for each in drawn)
+        for content, stratum in {each.content: each.stratum for each in drawn}.items():
+            found.setdefault(content, []).append((sample.id, counts[stratum] / sample.strata.sizes[stratum]))
+    return found
+
+
+def find_sample(work: Labelling, part: str) -> Sample | None:
+    return next((as_sample(work, placed) for placed in work.samples() if placed.sample.part == part), None)
+
+
+def as_sample(work: Labelling, placed: Placed) -> Sample:
+    current, first = standing(stored.history(work.store, work.subject)), dict[str, int]()
+    for each, position in zip(placed.drawn, placed.positions, strict=True):
+        first.setdefault(each.content, position)
+    raters = {
+        position: [label.rater for label in current.get(content, ()) if placed.sample.id in label.samples]
+        for content, position in first.items()
+    }
+    return Sample(placed.sample.id, work.criterion.name, placed.sample.part, list(raters), raters)
+
+
+def draw_more(work: Labelling, size: int, positions: Iterable[int] | None, part: str, seed: int) -> None:
+    judged = work.judged(range(len(work.results)) if positions is None else sorted(set(positions)))
+    contents = [work.contents[at] for at in judged]
+    population = sampling.population_of(contents)
+    strata, marks = sampling.frame(list(judged.values()), contents, work.criterion)
+    if not any(strata.sizes[: sampling.UNANSWERED]):
+        return
+    fresh = StoredSample(0, population, part, work.info.id, work.info.measure(work.criterion.name), strata)
+    stored.start_sample(work.store, work.subject, fresh, marks)
+    # If there was a sample already, its strata stay, whatever this run's judge says: so do the labels' weights.
+    samples = stored.list_samples(work.store, work.subject)
+    sample = next(each for each in samples if (each.population, each.part) == (population, part))
+    taken = {(each.content, each.copy) for each in stored.drawn_cases(work.store, sample.id)}
+    marks = stored.frame_of(work.store, sample.id)
+    chosen = sampling.draw(size, marks, contents, taken, f"{seed} {population} {len(taken)}")
+    stored.extend_sample(work.store, sample.id, len(taken), [Drawn(*each) for each in chosen])

@@ -1,0 +1,86 @@
+"""`adjudge calibrate`: the judge against people."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from adjudge.cli.options import JsonOption, MapOption, StoreOption, pairs, print_json, say, store_flag
+from adjudge.core.errors import InputError
+
+app = Typer()
+Names = list[str] | None
+
+
+@app.command()
+def calibrate(
+    source: Annotated[
+        Names,
+        Argument(metavar="[RUN|FILE]", help="A run, or a table with ratings. Default: the newest run."),
+    ] = None,
+    criterion: Annotated[
+        Names, Option("--criterion", "-c", metavar="NAME", help="Only this criterion.")
+    ] = None,
+    judge_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="The table's column of verdicts.")
+    ] = None,
+    human_column: Annotated[
+        Names, Option(metavar="COLUMN", help="A column of people's labels. Name one for each rater.")
+    ] = None,
+    scale: Annotated[
+        str | None, Option(metavar="LEVELS", help="The table's levels, worst first: poor,fair,good or 1-5.")
+    ] = None,
+    pass_mark: Annotated[
+        str | None, Option("--pass", metavar="LEVEL", help="The lowest level that passes.")
+    ] = None,
+    judge_pass: Annotated[
+        str | None, Option(metavar="LEVEL", help="The judge's pass mark, if it has a scale of its own.")
+    ] = None,
+    hand_picked: Annotated[
+        bool, Option("--hand-picked", help="The table's labelled rows were not chosen at random.")
+    ] = False,
+    map: MapOption = None,
+    part: Annotated[
+        str | None, Option(metavar="NAME", help="Use this part's sample, such as a week's.")
+    ] = None,
+    refit: Annotated[
+        bool, Option("--refit", help="Fit the embedded judge's thresholds to the labels.")
+    ] = False,
+    min_kappa: Annotated[float, Option(metavar="X", help="The bar for trust, for pass or fail.")] = 0.6,
+    min_correlation: Annotated[
+        float, Option(metavar="X", help="The bar for trust, for graded scores.")
+    ] = 0.7,
+    max_age: Annotated[float, Option(metavar="DAYS", help="When the labels go stale.")] = 90,
+    disagreements: Annotated[int, Option(metavar="N", min=0, max=200, help="How many to show.")] = 5,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure the judge against people's labels, and correct its pass rate."""
+    from adjudge.api import calibrate as api
+
+    first, *further = source or [None]
+    if further and not human_column:
+        raise InputError("calibrate takes one run or file.")
+    result = api.calibrate(
+        first,
+        criterion,
+        judge_column=judge_column,
+        human_columns=[*(human_column or ()), *filter(None, further)],  # as in `--human-column ann bob`
+        scale=scale,
+        pass_mark=pass_mark,
+        judge_pass=judge_pass,
+        hand_picked=hand_picked,
+        map=pairs(map, "--map"),
+        part=part,
+        refit=refit,
+        min_kappa=min_kappa,
+        min_correlation=min_correlation,
+        max_age=max_age,
+        store=store,
+    )
+    if as_json:
+        return print_json(result)
+    from adjudge.report.calibration import calibration_view, next_step
+    from adjudge.report.terminal import show
+
+    show(calibration_view(result, disagreements))
+    return say(next_step(result, store_flag(store)))

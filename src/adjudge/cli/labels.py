@@ -1,0 +1,74 @@
+"""`adjudge labels`: labelling in a spreadsheet."""
+
+import shlex
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from adjudge.cli.options import JsonOption, RunArgument, StoreOption, print_json, say, store_flag
+from adjudge.core.text import plural, printable
+
+app = Typer(name="labels", help="Have people label a sample in a spreadsheet.", no_args_is_help=True)
+CriterionOption = Annotated[
+    str | None, Option("--criterion", "-c", metavar="NAME", help="Needed if the run has several.")
+]
+RaterOption = Annotated[str | None, Option("--rater", metavar="NAME", help="Whose labels these are.")]
+
+
+@app.command()
+def export(
+    run: RunArgument = None,
+    out: Annotated[str, Option(metavar="FILE", help="The sheet to write: .csv, .xlsx...")] = "labels.csv",
+    criterion: CriterionOption = None,
+    size: Annotated[int, Option(metavar="N", min=1, help="How many cases to draw.")] = 100,
+    rater: RaterOption = None,
+    more: Annotated[bool, Option("--more", help="Draw more, though some drawn cases have no label.")] = False,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Draw a random sample, and write it without the judge's verdicts."""
+    from adjudge.api.labels import export_labels
+
+    done = export_labels(run, out, criterion=criterion, size=size, rater=rater, more=more, store=store)
+    if as_json:
+        return print_json(done)
+    earlier = done["rows"] - done["drawn"]
+    waiting = f" {earlier:,} were drawn before and still wait for a label." * (earlier > 0)
+    waiting += " --more draws further cases." * (not done["drawn"])
+    print(
+        printable(
+            f"Wrote {plural(done['rows'], 'case')} to {out}, to label for {done['criterion']}.{waiting}"
+        )
+    )
+    command = f"adjudge labels import {shlex.quote(out)}{store_flag(store)}"
+    return say(f"Next: fill in the `label` column ({', '.join(done['levels'])}), then `{command}`.")
+
+
+@app.command("import")
+def import_(
+    file: Annotated[
+        str, Argument(metavar="FILE", help="A filled-in sheet, or a table with `id` and `label`.")
+    ],
+    run: Annotated[
+        str | None, Option("--run", metavar="RUN", help="Default: the sheet's own run, or else the newest.")
+    ] = None,
+    criterion: CriterionOption = None,
+    rater: RaterOption = None,
+    column: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Read labels from this column. One for each rater.")
+    ] = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Read people's labels into the store."""
+    from adjudge.api.labels import import_labels
+
+    done = import_labels(file, run, criterion=criterion, rater=rater, columns=column or (), store=store)
+    if as_json:
+        return print_json(done)
+    counts = ", ".join(
+        f"{done[key]:,} {key}" for key in ("added", "corrected", "unchanged", "blank") if done[key]
+    )
+    picked = f" {done['hand_picked']:,} are of no drawn sample." * bool(done["hand_picked"])
+    print(printable(f"Labels for {done['criterion']} from {', '.join(done['raters'])}: {counts}.{picked}"))
+    return say(f"Next: `adjudge calibrate {shlex.quote(run or done['run'])}{store_flag(store)}`.")

@@ -1,0 +1,124 @@
+"""The spreadsheet that people fill in. It holds what the judge read, and nothing of what it said."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from os import PathLike
+from typing import Any, NamedTuple
+
+from adjudge.core.case import Case, Message, column_key
+from adjudge.core.errors import InputError
+from adjudge.core.run import CriterionInfo
+from adjudge.formats.cells import read_text
+from adjudge.formats.export import write_table
+from adjudge.formats.tables import Source, Table, read_table
+from adjudge.formats.values import to_json
+
+_LABELS = ("label", "human", "human_label", "rating", "grade")
+_OWN = ("id", "label", "note", "rater", "choices", "criterion", "key")
+_ORDER = {"history": 0, "question": 1, "answer": 3}  # what is judged comes last, beside the label
+
+
+class Key(NamedTuple):
+    """Ties a row to the very answer that was shown, however the sheet is sorted and whatever becomes of its ids."""
+
+    run: str
+    sample: int
+    content: str
+
+    def __str__(self) -> str:
+        return f"key:{self.run}:{self.sample}:{self.content}"
+
+
+class Entry(NamedTuple):
+    where: str
+    key: Key | None
+    case_id: str
+    answer: str | None  # where the row shows one
+    criterion: str
+    column: str
+    rater: str  # empty if the sheet names none
+    label: Any
+    note: str
+
+
+def write_sheet(
+    path: str | PathLike[str],
+    criterion: CriterionInfo,
+    levels: Sequence[str],
+    cases: Sequence[tuple[Case, Key]],
+    rater: str,
+) -> None:
+    read = [name for name in criterion.reads if any(case.get(name) for case, _ in cases)]
+    shown = {
+        name: f"case {name}" if column_key(name) in _OWN else name
+        for name in sorted(read, key=lambda name: _ORDER.get(name, 2))
+    }
+    meanings = [
+        f"{level} ({meaning})" if (meaning := criterion.scale.get(level)) else level for level in levels
+    ]
+    choices = f"{criterion.description} Label: {', '.join(meanings)}".strip()
+    fixed = {"label": "", "note": "", "rater": rater, "choices": choices, "criterion": criterion.name}
+    rows = (
+        {
+            "id": case.id,
+            **{column: _readable(case.get(name)) for name, column in shown.items()},
+            **fixed,
+            "key": str(key),
+        }
+        for case, key in cases
+    )
+    write_table(["id", *shown.values(), *fixed, "key"], rows, path)
+
+
+def read_sheet(source: Source, columns: Iterable[str] = ()) -> tuple[str, list[Entry]]:
+    """The file's name and its label cells. Each of several label columns is a rater's, as in `label Ann`."""
+    table = read_table(source, known=[*_OWN, *columns])
+    named = {column_key(column): column for column in table.columns}
+    chosen = [table.column(name) for name in columns] or _label_columns(named)
+    if not chosen:
+        table.column("label")  # which says that there is none
+    if "id" not in named and "key" not in named:
+        raise InputError(f"{table.source} needs an `id` column, or the `key` column of an exported sheet.")
+    return table.source, list(_entries(table, named, chosen))
+
+
+def _label_columns(named: dict[str, str]) -> list[str]:
+    own = [
+        c
+        for key, c in named.items()
+        if key == "label" or (key.startswith("label_") and key != "label_source")
+    ]
+    return own or [named[name] for name in _LABELS if name in named][:1]
+
+
+def _entries(table: Table, named: dict[str, str], columns: list[str]) -> Iterator[Entry]:
+    for n, row in enumerate(table.rows):
+        cell = {key: read_text(row[column]) for key, column in named.items()}
+        parts = cell.get("key", "").casefold().split(":")
+        key = Key(parts[1], int(parts[2]), parts[3]) if len(parts) == 4 and parts[2].isdecimal() else None
+        note = cell.get("note") or cell.get("notes") or cell.get("comment") or ""
+        for column in columns:
+            rater = cell.get("rater", "")
+            if column_key(column).startswith("label_"):
+                rater = column[len("label_") :].strip(" _-()")
+            elif len(columns) > 1 and column_key(column) != "label":
+                rater = column
+            case_id, criterion = cell.get("id", ""), cell.get("criterion", "")
+            yield Entry(
+                table.where(n), key, case_id, cell.get("answer"), criterion, column, rater, row[column], note
+            )
+
+
+def _readable(value: Any) -> Any:
+    if not isinstance(value, tuple):
+        return value
+    lines = [
+        f"{each.role}: {each.content}"
+        if isinstance(each, Message)
+        else each
+        if isinstance(each, str)
+        else to_json(each._asdict())
+        for each in value
+    ]
+    return (
+        "\n\n".join(f"({n}) {line}" for n, line in enumerate(lines, 1)) if len(lines) > 1 else "".join(lines)
+    )

@@ -1,0 +1,161 @@
+"""Any table with a judge's column and people's, as rated cases."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+from adjudge.core.case import Case, column_key
+from adjudge.core.errors import InputError
+from adjudge.core.rated import Rated, Scale
+from adjudge.formats.cells import read_text
+from adjudge.formats.columns import checked_mapping, find_places, squeezed
+from adjudge.formats.ratings import is_blank, spelling
+from adjudge.formats.scales import Reading, readings, with_mark
+from adjudge.formats.tables import Source, Table, read_table
+from adjudge.formats.values import follow, path_steps, structure
+
+_UNDECIDED = ("error", "undecided")  # besides the blanks
+_FIELDS = ("id", "group", "question", "answer", "generator", "tags")
+
+
+class RatedTable(NamedTuple):
+    source: str
+    name: str  # the judge's column
+    judge: Scale
+    people: Scale
+    cases: list[Rated]  # all to which the criterion applies, labelled or not
+
+
+def read_rated(
+    source: Source,
+    judge_column: str,
+    human_columns: Sequence[str],
+    *,
+    scale: str | Sequence[Any] | None = None,
+    pass_mark: Any = None,
+    judge_pass: Any = None,
+    mapping: Mapping[str, str] | None = None,
+) -> RatedTable:
+    """A column may be a path into nested values, and a list in one of people's holds several raters' labels."""
+    table = read_table(source, known=[judge_column, *human_columns])
+    name, verdicts = _cells(table, judge_column)
+    raters = dict(rater for column in human_columns for rater in _raters(*_cells(table, column)))
+    if name in raters:
+        raise InputError(f"{name!r} cannot be both the judge's column and people's.")
+    said = {text: spelling(text) for text in set(map(read_text, verdicts))}
+    judged = [
+        None if said[text] == "not_applicable" else "" if said[text] in _UNDECIDED else text
+        for text in map(read_text, verdicts)
+    ]
+    labels = {rater: list(map(read_text, cells)) for rater, cells in raters.items()}
+    judge, people = readings(_distinct([judged]), _distinct(labels.values()), scale)
+    judge, people = _marked(judge, people, pass_mark, judge_pass)
+    scores = _read(table, name, judged, judge)
+    ratings = {rater: _read(table, rater, texts, people) for rater, texts in labels.items()}
+    for column, values in ((name, [scores]), (", ".join(human_columns), ratings.values())):
+        if all(value is None for each in values for value in each):
+            raise InputError(f"{table.source}: no row has a rating in {column!r}.")
+    given = [
+        {rater: each[n] for rater, each in ratings.items() if each[n] is not None} for n in range(len(scores))
+    ]
+    reason = next((c for c in table.columns if column_key(c) == column_key(f"{name}_reason")), "")
+    cases = _cases(table, [judge_column, *human_columns, f"{name}_score", reason], checked_mapping(mapping))
+    rated = [
+        Rated(n, cases[n], scores[n], given[n], read_text(table.rows[n].get(reason)))  # type: ignore[arg-type]
+        for n in range(len(scores))
+        if judged[n] is not None
+    ]
+    return RatedTable(
+        table.source, name, _as_used(judge.scale, [scores]), _as_used(people.scale, ratings.values()), rated
+    )
+
+
+def _cells(table: Table, name: str) -> tuple[str, list[Any]]:
+    try:
+        column = table.column(name)
+    except InputError:
+        cells = [follow(row, path_steps(name)) for row in table.rows]
+        if any(cell is not None for cell in cells):
+            return name, cells
+        raise
+    return column, [row[column] for row in table.rows]
+
+
+def _raters(column: str, cells: list[Any]) -> list[tuple[str, list[Any]]]:
+    cells = [structure(cell) for cell in cells]
+    if not any(isinstance(cell, list | dict) for cell in cells):
+        return [(column, cells)]
+    by_rater = [
+        cell
+        if isinstance(cell, dict)
+        else {f"{column} {n}": each for n, each in enumerate(cell if isinstance(cell, list) else [cell], 1)}
+        for cell in cells
+    ]
+    names = dict.fromkeys(name for cell in by_rater for name in cell)
+    return [(name, [cell.get(name) for cell in by_rater]) for name in names]
+
+
+def _distinct(columns: Iterable[Iterable[str | None]]) -> list[str]:
+    return [
+        text
+        for text in dict.fromkeys(text for column in columns for text in column)
+        if text and not is_blank(text)
+    ]
+
+
+def _marked(judge: Reading, people: Reading, pass_mark: Any, judge_pass: Any) -> tuple[Reading, Reading]:
+    both = judge.scale.graded and people.scale.graded
+    if pass_mark is not None and judge_pass is None and both and judge.scale.ends != people.scale.ends:
+        ranges = " and ".join(f"{each.scale.ends[0]:g} to {each.scale.ends[1]:g}" for each in (judge, people))
+        raise InputError(
+            f"The judge's and people's ratings seem to be on different scales ({ranges}). If they are, give the "
+            "judge's own mark with --judge-pass; if not, name their scale with --scale."
+        )
+    if pass_mark is not None and (people.scale.graded or not judge.scale.graded):
+        people = with_mark(people, pass_mark, "--pass")
+    if judge_pass is not None:
+        judge = with_mark(judge, judge_pass, "--judge-pass")
+    elif pass_mark is not None and judge.scale.graded:
+        judge = with_mark(judge, pass_mark, "--pass")
+    return judge, people
+
+
+def _read(table: Table, column: str, texts: Sequence[str | None], reading: Reading) -> list[float | None]:
+    read, ratings = cache(reading.read), list[float | None]()
+    try:
+        for text in texts:
+            ratings.append(read(text))
+    except InputError as error:
+        raise InputError(f"{table.where(len(ratings))}, column {column!r}: {error}") from None
+    return ratings
+
+
+def _as_used(scale: Scale, columns: Iterable[Iterable[float | None]]) -> Scale:
+    """Ratings between the levels, such as means, make a scale continuous."""
+    used = {rating for column in columns for rating in column if rating is not None}
+    return scale if used <= scale.levels.keys() else replace(scale, levels={})
+
+
+def _cases(table: Table, ratings: Sequence[str], mapping: Mapping[str, str]) -> list[Case]:
+    """Only what the diagnosis reads. The ratings' own columns are no slices."""
+    taken = {squeezed(name) for name in ratings}
+    columns = [column for column in table.columns if squeezed(column) not in taken]
+    unwanted = dict.fromkeys(("reference", "contexts", "source_id", "time", "cost", "latency"), "")
+    places = {
+        name: p for name, p in find_places(columns, unwanted | dict(mapping)).items() if name in _FIELDS
+    }
+    for name, column in mapping.items():
+        if column and name in _FIELDS and name not in places:
+            table.column(column)  # which says that there is none
+    cases = []
+    for n, row in enumerate(table.rows):
+        own = {name: follow(row[place.column], place.steps) for name, place in places.items()}
+        tags = structure(own.pop("tags", None)) or ()
+        texts: dict[str, Any] = {name: read_text(value) or None for name, value in own.items()}
+        texts["id"] = texts.get("id") or table.where(n).rpartition(", ")[2]
+        texts["tags"] = tuple(
+            map(read_text, tags if isinstance(tags, list | tuple) else str(tags).split(","))
+        )
+        cases.append(Case(**texts, row={column: row[column] for column in columns}))
+    return cases

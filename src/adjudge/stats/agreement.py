@@ -1,0 +1,124 @@
+"""How far two sets of ratings agree, weighted for how the cases were drawn."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adjudge.stats.estimate import Estimate
+from adjudge.stats.rates import Groups
+from adjudge.stats.strata import Strata
+from adjudge.stats.stratified import (
+    Floats,
+    Ints,
+    Weighted,
+    clustering_excess,
+    distinct,
+    posterior,
+    prior_mass,
+    summarized,
+)
+
+UNDECIDED = -1.0
+_IMAGINED_VERDICTS = 5  # in a stratum
+
+
+class Table(NamedTuple):
+    """Cells of ratings in 0..1, and one or more sets of their shares of the population."""
+
+    judge: Floats  # UNDECIDED where it gave no verdict
+    level: Floats  # people's
+    score: Floats  # people's, as it is correlated
+    shares: Floats  # of all cases
+    weights: Floats  # of the cases that the judge decided
+
+
+Statistic = Callable[[Table], Floats]
+
+
+class Agreement:
+    """Gives any statistic of the ratings its interval."""
+
+    def __init__(
+        self,
+        strata: Strata,
+        stratum: Ints,
+        ratings: Floats,
+        groups: Groups | None = None,
+        confidence: float = 0.95,
+    ) -> None:
+        """`ratings` has a row for each case: the judge's, people's lower and upper median, and their score."""
+        rows = np.vstack([ratings[:, [0, 1, 3]], ratings[:, [0, 2, 3]]])
+        excess = clustering_excess(strata, stratum, ratings[:, 3], groups)
+        imagined = _imagined(strata, stratum, ratings[:, 0])
+        found = posterior(strata, np.tile(stratum, 2), rows, np.full(len(rows), 0.5), imagined, excess)
+        self._observed, self._draws = _table(found.observed), _table(found.draws)
+        self._confidence = confidence
+
+    def of(self, statistic: Statistic) -> Estimate:
+        with np.errstate(divide="ignore", invalid="ignore"):  # which makes what is undefined NaN
+            return summarized(statistic(self._observed)[0], statistic(self._draws), self._confidence)
+
+
+def share(weights: Floats, these: NDArray[np.bool_], among: NDArray[np.bool_] | None = None) -> Floats:
+    among = np.ones(len(these), bool) if among is None else among
+    return weights[:, these & among].sum(1) / weights[:, among].sum(1)
+
+
+def kappa(weights: Floats, first: Floats, second: Floats) -> Floats:
+    """Cohen's (1960)."""
+    levels = np.union1d(first, second)
+    chance = ((weights @ (first[:, None] == levels)) * (weights @ (second[:, None] == levels))).sum(1)
+    return _ratio(weights @ (first == second) - chance, 1 - chance)
+
+
+def weighted_kappa(weights: Floats, first: Floats, second: Floats) -> Floats:
+    """Cohen's (1968), with quadratic weights."""
+    chance = weights @ (first**2 + second**2) - 2 * (weights @ first) * (weights @ second)
+    return 1 - _ratio(weights @ (first - second) ** 2, chance)
+
+
+def pearson(weights: Floats, first: Floats, second: Floats) -> Floats:
+    x, y = (each - (weights * each).sum(1, keepdims=True) for each in (first, second))
+    spread = np.sqrt((weights * x * x).sum(1) * (weights * y * y).sum(1))
+    return _ratio((weights * x * y).sum(1), spread)
+
+
+def spearman(weights: Floats, first: Floats, second: Floats) -> Floats:
+    return pearson(weights, _ranks(weights, first), _ranks(weights, second))
+
+
+def _ranks(weights: Floats, values: Floats) -> Floats:
+    """Each value's mid-rank, as a share of the population."""
+    order = np.argsort(values, kind="stable")
+    levels, starts = np.unique(values[order], return_index=True)
+    mass = np.add.reduceat(weights[:, order], starts, axis=1)
+    return np.asarray((mass.cumsum(1) - mass / 2)[:, np.searchsorted(levels, values)])
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return np.where(below > 1e-12, above / below, np.nan)
+
+
+def _table(weighted: Weighted) -> Table:
+    judge, level, score = weighted.cells.T
+    decided = weighted.weights * (judge != UNDECIDED)
+    with np.errstate(invalid="ignore"):
+        return Table(judge, level, score, weighted.weights, decided / decided.sum(1, keepdims=True))
+
+
+def _imagined(strata: Strata, stratum: Ints, judge: Floats) -> tuple[Ints, Floats, Floats]:
+    """People at either end of the scale, beside verdicts like those that each stratum holds."""
+    present, strata_of, rows, counts = np.unique(stratum), [], [], []
+    for n, mass in zip(present, prior_mass(strata, present), strict=True):
+        own = judge[stratum == n]
+        verdicts, seen = distinct(own[:, None], np.ones(len(own)))
+        if len(verdicts) > _IMAGINED_VERDICTS:
+            at = (np.arange(_IMAGINED_VERDICTS) + 0.5) / _IMAGINED_VERDICTS
+            verdicts, seen = np.quantile(own, at, method="nearest")[:, None], np.ones(_IMAGINED_VERDICTS)
+        for (verdict,), part in zip(verdicts, seen / seen.sum(), strict=True):
+            strata_of += [n, n]
+            rows += [(verdict, 0, 0), (verdict, 1, 1)]
+            counts += [mass * part / 2] * 2
+    return np.array(strata_of), np.array(rows, float), np.array(counts)

@@ -1,0 +1,174 @@
+"""From labels drawn at random within strata to the population that all the cases stand for.
+
+The estimate weights each stratum by its share of the cases. Its interval is a Bayesian bootstrap (Rubin, 1981)
+of both the strata's shares and the labels within each, with Jeffreys' prior: half an imagined label at either
+end of the scale. So it stays honest where a stratum shows no disagreement at all, as is usual at high rates.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from adjudge.stats.estimate import UNDEFINED, Estimate
+from adjudge.stats.rates import Groups, few_groups
+from adjudge.stats.strata import Strata
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+
+MOST_UNLABELLED = 0.05  # the share of the cases that may lie in strata with no label
+_MOST_CELLS = 200  # in a stratum, for the bootstrap
+_IMAGINED_PAIRS, _IMAGINED_LIKENESS = 4, 0.5
+
+
+class Weighted(NamedTuple):
+    """Distinct labelled rows, with their shares of the population: one set of shares in each row of `weights`."""
+
+    cells: Floats
+    weights: Floats
+
+
+class Posterior(NamedTuple):
+    observed: Weighted
+    draws: Weighted  # the first row is no draw: it is what the observed shares come to in these cells
+    covered: Floats  # the share of the cases in strata that have labels; as observed, and then in each draw
+
+
+def posterior(
+    strata: Strata,
+    stratum: Ints,
+    rows: Floats,
+    counts: Floats,
+    imagined: tuple[Ints, Floats, Floats],
+    excess: float,
+) -> Posterior:
+    """`rows` are the labelled cases, and `counts` 1 for each, or less for a case that is split over several.
+
+    `imagined` are the prior's strata, rows and counts, and `excess` is what `clustering_excess` gives.
+    """
+    rng, sizes = np.random.default_rng(0), np.asarray(strata.sizes, float)
+    parts = {int(n): distinct(rows[stratum == n], counts[stratum == n]) for n in np.unique(stratum)}
+    total = sum(min(len(cells), _MOST_CELLS) for cells, _ in parts.values())
+    draws = int(np.clip(200_000 // total, 1000, 4000))
+    shares = np.vstack([sizes, rng.gamma(sizes * strata.effective / sizes.sum(), size=(draws, len(sizes)))])
+    covered = shares[:, list(parts)].sum(1)
+    seen, drawn = [], []
+    for n, (cells, count) in parts.items():
+        share, labelled = shares[:, [n]] / covered[:, None], count.sum()
+        seen.append(Weighted(cells, share[:1] * count / labelled))
+        cells, count = _thinned(cells, count)
+        extra, prior = imagined[1][imagined[0] == n], imagined[2][imagined[0] == n]
+        shape = np.concatenate([count / (1 + excess * labelled / sizes[n]), prior])
+        mass = np.vstack([np.concatenate([count, 0 * prior]), rng.gamma(shape, size=(draws, len(shape)))])
+        drawn.append(Weighted(np.vstack([cells, extra]), share * mass / mass.sum(1, keepdims=True)))
+    return Posterior(_joined(seen), _joined(drawn), covered / shares.sum(1))
+
+
+def summarized(value: float, draws: Floats, confidence: float) -> Estimate:
+    """From a statistic of `Posterior.observed`, and of `Posterior.draws`."""
+    usable = np.isfinite(draws[1:])
+    if not np.isfinite(value) or not usable.any():
+        return UNDEFINED
+    shift = value - draws[0] if np.isfinite(draws[0]) else 0.0
+    low, high = np.quantile(draws[1:][usable], [0.5 - confidence / 2, 0.5 + confidence / 2]) + shift
+    return Estimate(
+        *(round(float(np.clip(each, -1, 1)), 12) for each in (value, min(low, value), max(high, value)))
+    )
+
+
+def corrected_mean(
+    strata: Strata,
+    stratum: ArrayLike,
+    values: ArrayLike,
+    groups: Groups | None = None,
+    confidence: float = 0.95,
+) -> Estimate:
+    """The population's mean of people's values in 0..1, from each labelled case's stratum, value and group.
+
+    The interval holds whatever a stratum with no label would show. If such strata are large, there is no value.
+    """
+    which, known = np.asarray(stratum, np.intp), np.asarray(values, float)
+    if not len(known):
+        return UNDEFINED
+    present = np.unique(which)
+    ends = np.tile([[0.0], [1.0]], (len(present), 1))
+    imagined = (np.repeat(present, 2), ends, np.repeat(prior_mass(strata, present), 2) / 2)
+    excess = clustering_excess(strata, which, known, groups)
+    observed, draws, covered = posterior(strata, which, known[:, None], np.ones(len(known)), imagined, excess)
+    value, means = float(observed.weights[0] @ observed.cells[:, 0]), draws.weights @ draws.cells[:, 0]
+    worst = summarized(value * covered[0], means * covered, confidence)
+    best = summarized(value * covered[0] + 1 - covered[0], means * covered + 1 - covered, confidence)
+    return Estimate(round(value, 12) if covered[0] >= 1 - MOST_UNLABELLED else None, worst.low, best.high)
+
+
+def prior_mass(strata: Strata, present: Ints) -> Floats:
+    """One imagined label for each stratum, but two in all: many strata must not outweigh the real labels."""
+    sizes = np.asarray(strata.sizes, float)[present]
+    return (
+        np.ones(len(present))
+        if len(present) <= 2
+        else np.minimum(1, 2 * np.sqrt(sizes) / np.sqrt(sizes).sum() * 1.25)
+    )
+
+
+def case_weights(strata: Strata, stratum: Ints) -> Floats:
+    """How many cases each labelled one stands for."""
+    return np.asarray(strata.sizes, float)[stratum] / np.bincount(stratum)[stratum]
+
+
+def clustering_excess(strata: Strata, stratum: Ints, values: Floats, groups: Groups | None) -> float:
+    """The design effect, less 1, of the part of people's values that the strata do not explain.
+
+    Labelled cases that share a group show it. Where those are few, it is drawn towards a cautious guess.
+    """
+    if strata.group_size <= 1 or groups is None:
+        return 0.0
+    weights = case_weights(strata, stratum)
+    fitted = np.bincount(stratum, values)[stratum] / np.bincount(stratum)[stratum]
+    centre, residuals = np.average(values, weights=weights), values - fitted
+    spread = np.average(residuals**2, weights=weights)
+    ids = group_numbers(groups)
+
+    def over_pairs(each: Floats) -> float:
+        return float((np.bincount(ids, each) ** 2).sum() - (each**2).sum())
+
+    likeness, pairs = 0.0, 0.0
+    if spread > 1e-12 and (mass := over_pairs(weights)) > 1e-9:
+        together = over_pairs(weights * (values - centre)) - over_pairs(weights * (fitted - centre))
+        likeness = together / mass / spread
+        # Rare disagreements make most pairs say nothing, and one group's pairs are not independent.
+        rarity = spread**2 / np.average(residuals**4, weights=weights)
+        pairs = (len(ids) - len(np.unique(ids))) * rarity
+    likeness = (pairs * likeness + _IMAGINED_PAIRS * _IMAGINED_LIKENESS) / (pairs + _IMAGINED_PAIRS)
+    effect = (1 + (strata.group_size - 1) * max(likeness, 0)) * few_groups(strata.groups)
+    return float(min(effect, strata.group_size) - 1)
+
+
+def group_numbers(groups: Groups) -> Ints:
+    numbers: dict[object, int] = {}
+    return np.array(
+        [numbers.setdefault((n,) if g is None else g, len(numbers)) for n, g in enumerate(groups)]
+    )
+
+
+def distinct(rows: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """The distinct rows, in order, each with its total count."""
+    order = np.lexsort(rows.T[::-1])
+    rows = rows[order]
+    starts = np.flatnonzero(np.concatenate([[True], (rows[1:] != rows[:-1]).any(1)]))
+    return rows[starts], np.add.reduceat(counts[order], starts)
+
+
+def _thinned(cells: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """Evenly spaced cells that stand for them all, so that continuous scores cost no more than levels do."""
+    if len(cells) <= _MOST_CELLS:
+        return cells, counts
+    each = counts.sum() / _MOST_CELLS
+    kept = np.searchsorted(np.cumsum(counts), (np.arange(_MOST_CELLS) + 0.5) * each)
+    return cells[kept], np.full(_MOST_CELLS, each)
+
+
+def _joined(parts: Sequence[Weighted]) -> Weighted:
+    return Weighted(np.vstack([part.cells for part in parts]), np.hstack([part.weights for part in parts]))
