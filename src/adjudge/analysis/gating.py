@@ -148,9 +148,9 @@ class Gatekeeper:
         return sorted({at % n for at in positions if either_run or at < n})
 
 
-def trust_check(criterion: str, trusted: bool | None, state: str) -> Check:
+def trust_check(criterion: str, trusted: bool | None, note: str) -> Check:
     result: Decision = "inconclusive" if trusted is None else "pass" if trusted else "fail"
-    return _check(Rule("trusted_judge", criterion=criterion), Ruling(result, None, None), state=state)
+    return _check(Rule("trusted_judge", criterion=criterion), Ruling(result, None, None), note=note)
 
 
 def gravest(checks: Iterable[Mapping[str, Any]]) -> Decision | None:

@@ -91,7 +91,7 @@ def moves(pairs: Sequence[Pair], criterion: str, baseline: RunInfo, candidate: R
 
 
 def _unchanged(pair: Pair, criterion: str, baseline: RunInfo, candidate: RunInfo) -> bool:
-    if baseline.id != candidate.id and (baseline.target or candidate.target) and not pair.case.answer:
+    if baseline.id != candidate.id and (baseline.target or candidate.target) and pair.case.answer is None:
         return False  # a system that gave no answer twice might have given two different ones
     reads = candidate.criteria[criterion].reads
     return len({result.case.content_key(reads) for result in pair if result}) == 1

@@ -61,6 +61,7 @@ async def acompare(
     `by` names the columns to slice by; by default, tags and every column of a few values.
     """
     runs, rejudging = await comparable_runs([baseline, candidate, *others], options)
+    runs = [settled(run, options.get("store")) for run in runs]
     columns = [by] if isinstance(by, str) else None if by is None else list(by)
     comparisons = [Comparison(runs[0], run) for run in runs[1:]]
     for each in comparisons:
@@ -85,7 +86,7 @@ compare = blocking(acompare)
 async def comparable_runs(
     names: Sequence[RunName], options: CompareOptions
 ) -> tuple[list[RunData], dict[str, Any] | None]:
-    """The runs, rejudged if asked and with people's labels in place of `unsure`; and what rejudging used."""
+    """The runs, rejudged if that is asked for, and what rejudging used."""
     check_option_names(options, CompareOptions)
     store, rejudge = options.get("store"), options.get("rejudge")
     judging: Any = {name: value for name, value in options.items() if name not in ("rejudge", "criteria")}
@@ -103,7 +104,7 @@ async def comparable_runs(
     if rejudge:
         runs, usage = await rejudged(runs, options.get("criteria"), judging)
         used = usage._asdict()
-    return [_settled(run, store) for run in runs], used
+    return runs, used
 
 
 def check_comparable(both: ComparisonData, criteria: Iterable[str]) -> None:
@@ -122,7 +123,7 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
         file.write(text.encode())
 
 
-def _settled(run: RunData, store: Location) -> RunData:
+def settled(run: RunData, store: Location) -> RunData:
     """A person's label takes the place of an `unsure`, and of nothing else."""
     results = list(run.results)
     for name in run.info.criteria:

@@ -10,12 +10,12 @@ from adjudge.analysis.comparison import ComparisonData
 from adjudge.analysis.gating import Check, Gatekeeper, trust_check
 from adjudge.analysis.rules import Limits, Rule, flag, quality_rules, spending_rules
 from adjudge.api.blocking import blocking
-from adjudge.api.compare import CompareOptions, check_comparable, comparable_runs, write_text
+from adjudge.api.compare import CompareOptions, check_comparable, comparable_runs, settled, write_text
 from adjudge.api.runs import RunName
 from adjudge.core.errors import InputError
 from adjudge.core.run import RunData
 from adjudge.stats.margins import Decision
-from adjudge.store.database import Location
+from adjudge.store.database import Location, Store
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,9 +76,10 @@ async def agate(
         raise InputError("--rejudge judges a baseline again. Name one with --baseline.")
     if isinstance(baseline, str) and not baseline.strip():
         raise InputError("--baseline is empty. Name a run, or a .jsonl file that --out wrote.")
-    runs, rejudging = await comparable_runs(
+    judged, rejudging = await comparable_runs(
         [candidate] if baseline is None else [baseline, candidate], options
     )
+    runs = [settled(each, options.get("store")) for each in judged]
     run, both = runs[-1], ComparisonData(*runs) if len(runs) > 1 else None
     # A criterion that only the baseline has is held to the rules too: dropping it is no way to pass.
     names = list(dict.fromkeys(name for each in reversed(runs) for name in each.info.criteria))
@@ -98,7 +99,7 @@ async def agate(
     keeper = Gatekeeper(run, both, confidence)
     checks = keeper.checks(rules)
     if trusted_judge:
-        checks += _trust_checks(run, rules, options.get("store"))
+        checks += _trust_checks(judged[-1], rules, options.get("store"))
     if not checks:
         raise InputError("No judge decided any criterion here, so --trusted-judge alone is no rule.")
     decided = Gate(keeper.summary(checks, incomparable) | {"rejudging": rejudging})
@@ -125,10 +126,11 @@ def _check_rules(rules: list[Rule], has_baseline: bool, trusted_judge: bool) -> 
 
 def _trust_checks(run: RunData, rules: list[Rule], store: Location) -> Iterator[Check]:
     """For each criterion that a judge decided and that a rule rests on; with no such rule, for all."""
-    from adjudge.api.calibrate import judge_states
+    from adjudge.api.judge_state import judge_states
 
     ruled = {rule.criterion for rule in rules if rule.criterion} or set(run.info.criteria)
-    states = judge_states(run, store)
-    for name, criterion in run.info.criteria.items():
-        if name in ruled and criterion.roles:
-            yield trust_check(name, states[name]["trusted"], states[name]["state"])
+    with Store(store, create=False) as opened:
+        states = judge_states(run, opened)
+    for name, found in states.items():
+        if name in ruled:
+            yield trust_check(name, {"trusted": True, "untrusted": False}.get(found["state"]), found["note"])

@@ -15,6 +15,7 @@ from adjudge.core.run import Result, RunData, RunInfo
 from adjudge.core.usage import NO_USAGE, Usage
 from adjudge.criteria.catalog import check_columns, load_criteria
 from adjudge.criteria.criterion import Criterion
+from adjudge.judges.specs import takes
 
 
 async def rejudged(
@@ -74,11 +75,9 @@ def _options_like(run: RunInfo, given: JudgeOptions) -> JudgeOptions:
     if not named or ([named] if isinstance(named, str) else named) == jury:
         options["judge"] = jury
         options["escalate"] = given.get("escalate") or next((j.name for j in by_role["escalate"]), None)
-        hosted = [j for j in (*by_role["judge"], *by_role["escalate"]) if j.provider != "local"]
-        options["judge_options"] = {
-            **(hosted[0].settings if hosted else {}),
-            **(given.get("judge_options") or {}),
-        }
+        judges = [*by_role["judge"], *by_role["escalate"]]
+        recorded = {key: value for j in judges for key, value in j.settings.items() if takes(j.name, key)}
+        options["judge_options"] = {**recorded, **(given.get("judge_options") or {})}
     return options
 
 
@@ -114,17 +113,21 @@ def _likely_specs(name: str) -> Iterator[str | Path]:
 def _stored_cases(run: RunData) -> CaseSet:
     def restored(result: Result) -> Case:
         # Where the system gave no answer, the verdict says why, and must not turn into "empty answer".
-        if run.info.target and not result.case.answer:
+        if run.info.target and result.case.answer is None:
             return replace(result.case, unanswered=next(iter(result.verdicts.values())))
         return result.case
 
     cases = [restored(result) for result in run.results]
     fields = frozenset(name for name in FIELDS if any(case.get(name) is not None for case in cases))
+    if run.info.target:
+        fields |= {"answer"}
     return CaseSet(f"Run {run.info.label}", cases, fields, run.info.columns)
 
 
 def _merged(run: RunData, judged: RunData) -> RunData:
-    info = replace(run.info, criteria=run.info.criteria | judged.info.criteria)
+    """It takes a new id, so that nothing in the store about the old judge is taken to be about this one."""
+    criteria = run.info.criteria | judged.info.criteria
+    info = replace(run.info, id=judged.info.id, name=run.info.label, criteria=criteria)
     if any(each.roles for each in judged.info.criteria.values()):
         info = replace(info, judges=judged.info.judges, repeats=judged.info.repeats)
     both = zip(run.results, judged.results, strict=True)

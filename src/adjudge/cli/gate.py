@@ -90,17 +90,17 @@ def gate(
     if as_json:
         print_json(decided.summary)
     else:
-        _show(decided.summary, every, store)
+        _show(decided.summary, every, candidate, store)
     raise Exit(_STATUS[decided.result])
 
 
-def _show(summary: dict[str, Any], every: bool, store: str | None) -> None:
+def _show(summary: dict[str, Any], every: bool, run: str | None, store: str | None) -> None:
     from adjudge.report.comparison import gate_view
     from adjudge.report.findings import gate_next_step
     from adjudge.report.terminal import show, text
 
     show(gate_view(summary, every))
-    if step := gate_next_step(summary, store_flag(store)):
+    if step := gate_next_step(summary, run, store_flag(store)):
         show(text(step))
 
 

@@ -98,7 +98,7 @@ def observed(check: Summary, summary: Summary) -> str:
     """The figure that the limit was held against, and what is lacking if that did not decide it."""
     kind, low, high, lacking = check["rule"], check["low"], check["high"], len(check["to_settle"])
     if kind == "trusted_judge":
-        return str(check["state"])
+        return str(check["note"])
     if kind in SPENDING:
         if check["value"] is not None:
             return _figure(kind, check["value"])
@@ -140,10 +140,11 @@ def case_line(case: Summary) -> str:
     return " | ".join(filter(None, [case["id"], case["question"], outcomes(case), clip(case["reason"], 400)]))
 
 
-def gate_next_step(summary: Summary, store_option: str = "") -> str:
+def gate_next_step(summary: Summary, run: str | None = None, store_option: str = "") -> str:
     unsettled = [check for check in summary["rules"] if check["result"] == "inconclusive"]
     if summary["result"] == "fail":
-        return f"Next: `adjudge show {summary['candidate']['run']}{store_option} --case ID` shows a case in full."
+        run = run or summary["candidate"]["run"]
+        return f"Next: `adjudge show {run}{store_option} --case ID` shows a case in full."
     if not unsettled:
         return ""
     seen = {

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 
+@lru_cache(maxsize=1024)
 def clopper_pearson(share: float, n: float, confidence: float) -> tuple[float, float]:
     """Two one-sided bounds, each at `confidence` (Clopper and Pearson, 1934). `n` may be fractional."""
     hits, misses = share * n, (1 - share) * n
@@ -12,6 +14,7 @@ def clopper_pearson(share: float, n: float, confidence: float) -> tuple[float, f
     return low, high
 
 
+@lru_cache(maxsize=256)
 def t_value(confidence: float, degrees: float) -> float:
     """The one-sided quantile of Student's t."""
     x = _beta_quantile(2 * (1 - confidence), degrees / 2, 0.5)

@@ -34,8 +34,12 @@ def at_least(
     groups: Groups | None = None,
     confidence: float | None = None,
     paired: bool = False,
+    advise: bool = True,
 ) -> Ruling:
-    """`spans` are of outcomes (0 or 1) or, if `paired`, of their differences. `confidence` is one-sided."""
+    """`spans` are of outcomes (0 or 1) or, if `paired`, of their differences.
+
+    `confidence` is one-sided. `advise` works out `more_cases`, which takes far longer than the result.
+    """
     if not spans:
         return Ruling("inconclusive", None, None)
     n = len(spans)
@@ -57,7 +61,7 @@ def at_least(
         return ruling(math.exp(log_times)).result != "inconclusive"
 
     now, most = ruling(1), math.log(1 + MOST_CASES / n)
-    if now.result != "inconclusive" or not settles(most):
+    if now.result != "inconclusive" or not advise or not settles(most):
         return now
     more = math.ceil(n * (math.exp(least(settles, 0.0, most, 14)) - 1))
     step = 10 ** max(len(str(more)) - 2, 0)
