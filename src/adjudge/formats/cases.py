@@ -1,13 +1,9 @@
 """Cases from a user's tables, logs and traces."""
 
-import glob
-import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
-from typing import Any
 
 from adjudge.core.case import Case, CaseSet
 from adjudge.core.errors import InputError
@@ -18,6 +14,7 @@ from adjudge.formats.fields import NUMBERS, Fields
 from adjudge.formats.fields import case_fields as case_fields
 from adjudge.formats.intake import Entry, Intake
 from adjudge.formats.selection import Selection
+from adjudge.formats.sources import expand
 from adjudge.formats.tables import Reader, Source, missing_column
 from adjudge.formats.values import path_steps
 
@@ -33,29 +30,13 @@ def read_cases(
     """`mapping` is field to column or dotted path. `since` selects first, then `sample`, then `limit`."""
     mapping = checked_mapping(mapping)
     mapped = {name for path in mapping.values() if path for name in (path, *path_steps(path)[:1])}
-    readers = [Reader(each, KNOWN | mapped) for each in _sources(source)]
+    readers = [Reader(each, KNOWN | mapped) for each in expand(source)]
     name = readers[0].name + (f" and {plural(len(readers) - 1, 'more file')}" if readers[1:] else "")
     entries, columns = Intake(name, mapping, Selection(limit, sample, since)).read(readers)
     _check_mapping(entries, mapping, name, columns)
     _settle_ids(entries)
     cases, fields = _cases(entries)
     return CaseSet(name, cases, fields, columns)
-
-
-def _sources(source: Any) -> list[Source]:
-    paths = [source] if isinstance(source, str | PathLike) else source
-    if not (isinstance(paths, list | tuple) and paths and all(isinstance(p, str | PathLike) for p in paths)):
-        return [source]
-    files: dict[Path, Source] = {}
-    for path in map(os.fspath, paths):
-        matches = [path]
-        if glob.has_magic(path) and not os.path.exists(path):  # noqa: PTH110 (never raises)
-            matches = sorted(glob.glob(os.path.expanduser(path), recursive=True))  # noqa: PTH111, PTH207
-            if not (matches := [match for match in matches if not Path(match).is_dir()]):
-                raise InputError(f"No file matches {path}.")
-        for match in matches:
-            files.setdefault(Path(match).absolute(), match)
-    return list(files.values())
 
 
 def _check_mapping(

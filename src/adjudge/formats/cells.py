@@ -35,9 +35,11 @@ def read_name(value: Any) -> str | None:
 
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_PRINTED_ITEM = re.compile(rf"(?:np\.str_\()?({_QUOTED}|\.\.\.)\)?", re.DOTALL)
+_PRINTED_ITEM = re.compile(rf"(?:np\.str_\()?({_QUOTED}|\.\.\.|None|nan)\)?", re.DOTALL)
 _PRINTED_LIST = re.compile(rf"\[\s*+(?:{_PRINTED_ITEM.pattern}\s*+,?\s*+)*+\]", re.DOTALL)
-_ESCAPE = re.compile(r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u(?!d[89a-f])[0-9a-f]{4}|U000[0-9a-f]{5})""")
+_ESCAPE = re.compile(
+    r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u(?!d[89a-f])[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})"""
+)
 
 
 def read_list(value: Any) -> list[Any] | None:
@@ -49,11 +51,11 @@ def read_list(value: Any) -> list[Any] | None:
     if isinstance(parsed := structure(text), list):
         return parsed
     # Python would join numpy's `['a' 'b']` into one string, so lists of strings are read here.
-    if not _PRINTED_LIST.fullmatch(text) or (items := _PRINTED_ITEM.findall(text)) == ["..."]:
+    if not _PRINTED_LIST.fullmatch(text) or not re.search("['\"]", text):
         return None
-    if "..." in items:
+    if "..." in (items := _PRINTED_ITEM.findall(text)):
         raise InputError("the list was cut short with `...` when it was printed. Save it as JSON.")
-    return [_ESCAPE.sub(_unescape, item[1:-1]) for item in items]
+    return [_ESCAPE.sub(_unescape, item[1:-1]) for item in items if item not in ("None", "nan")]
 
 
 def _unescape(escape: re.Match[str]) -> str:

@@ -59,7 +59,7 @@ def read_json(stream: IO[bytes], name: str) -> Any:
     content = read_whole(stream, name)
     try:
         try:
-            return parse_json(content)
+            return parse_json(content) if content.strip() else None
         except ValueError as error:
             if "trailing characters" not in str(error):
                 raise

@@ -12,13 +12,14 @@ from adjudge.formats.atomic import atomic_write as atomic_write
 from adjudge.formats.delimited import write_delimited
 from adjudge.formats.parquet import require_pyarrow, write_parquet
 from adjudge.formats.runfile import result_cells, result_columns, run_rows
+from adjudge.formats.sources import expand, is_same_file
 from adjudge.formats.values import json_line
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
 
 
-def check_output(path: str | PathLike[str]) -> None:
-    """Refuses now what would otherwise fail after the judge has been paid."""
+def check_output(path: str | PathLike[str], source: object = None) -> None:
+    """Refuses now what would otherwise fail after the judge has been paid, or would replace the `source`."""
     file = Path(path).expanduser()
     if file.suffix.lower() not in SUFFIXES:
         raise InputError(f"Cannot write {path}: the name must end in one of {', '.join(SUFFIXES)}.")
@@ -26,6 +27,8 @@ def check_output(path: str | PathLike[str]) -> None:
         raise InputError(f"Cannot write {path}: the folder {file.parent} does not exist. Create it first.")
     if file.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
+    if file.exists() and any(is_same_file(file, each) for each in expand(source)):
+        raise InputError(f"Cannot write {path}: it is the input, which would be lost. Choose another name.")
     if not os.access(file.parent, os.W_OK) or (file.exists() and not os.access(file, os.W_OK)):
         raise InputError(f"Cannot write {path}: it or its folder is read-only.")
     if file.suffix.lower() == ".parquet":

@@ -32,12 +32,11 @@ class Layout:
         self.mapping = mapping
         self.is_test_set = any(name in places for name in ("reference", "key_facts", "expected_tool_calls"))
         self.has_talk = any(name in places for name in ("question", "answer", "messages", "turns"))
-        self._getters = {name: _getter(place) for name, place in places.items()}
+        self._getters = {name: _getter(name, place) for name, place in places.items()}
         # What names a row is read from every line of a log, so it is at hand without a look-up.
         self.id, self.request_id, self.time, self.messages, self.question, self.answer = map(
             self._getters.get, ("id", "request_id", "time", "messages", "question", "answer")
         )
-        self.is_flat = not any(name in places for name in ("history", "messages", "turns"))
         self._names = {name: squeezed(place.column) for name, place in places.items()}
         self._readers = {name: _READERS[name] for name in places if name in _READERS}
         self._measures = [name for name in (*NUMBERS, "time") if name in places]
@@ -115,8 +114,14 @@ class Layout:
         return ({"answer": ""} if "answer" in replaced else {}) | fields, replaced
 
 
-def _getter(place: Place) -> Callable[[Row], Any]:
-    return (lambda row: follow(row[place.column], place.steps)) if place.steps else itemgetter(place.column)
+def _getter(name: str, place: Place) -> Callable[[Row], Any]:
+    def nested(row: Row) -> Any:
+        value = follow(row[place.column], place.steps)
+        # A path through a list, such as `content.text`, finds the parts of one text.
+        joined = name in ("question", "answer") and type(value) is list and _all_text(value)
+        return "\n".join(value) if joined else value
+
+    return nested if place.steps else itemgetter(place.column)
 
 
 def _failed(response: Any) -> bool:
@@ -158,11 +163,6 @@ def _bedrock_responses(value: Any) -> Fields:
         raise InputError("several models answer. Choose one, as in --map answer=modelResponses.0.response")
     answer, model = (read_text(follow(responses[0], (key,))) for key in ("response", "modelIdentifier"))
     return {"answer": answer, "generator": model or None}
-
-
-def _said(value: Any) -> str:
-    """A path through a list gives a list, which for one text means that text."""
-    return read_text(value[0] if type(value) is list and len(value) == 1 and type(value[0]) is str else value)
 
 
 def _texts(value: Any) -> tuple[str, ...] | None:
@@ -215,8 +215,8 @@ _UNITS = {"cost": re.compile(r"\$|usd", re.I), "latency": re.compile(r"(?:ms|s|s
 _IGNORABLE = (*NUMBERS, "time", "answerable", "history", "tool_calls", "messages")
 _READERS: dict[str, Callable[[Any], Any]] = {
     "id": read_name,
-    "question": _said,
-    "answer": _said,
+    "question": read_text,
+    "answer": read_text,
     "reference": _texts,
     "key_facts": _facts,
     "contexts": read_passages,

@@ -46,18 +46,41 @@ def _last_said(messages: Any) -> Any:
 
 def content_id(layout: Layout, row: Row) -> str:
     """From what the system under test was given. Its answer and its system prompt may change between runs."""
-    question = layout.question and layout.question(row)
-    if layout.is_flat and type(question) is str and (text := read_text(question)) and text[0] not in "[{":
-        return digest(_spelling(text), _LENGTH)
-    fields = layout.fields(row := plain(row), texts_only=True)
-    history = [(role, _spelling(text)) for role, text in fields.get("history", ()) if role != "system"]
-    if question := _spelling(fields.get("question", "")):
+    fields: Row = {}
+    if (talk := _plain_talk(layout, row)) is None:
+        fields = layout.fields(row := plain(row), texts_only=True)
+        talk = [*fields.get("history", ()), ("user", fields.get("question", ""))]
+    *history, (_, question) = [(role, _spelling(text)) for role, text in talk if role != "system"]
+    if question:
         return digest([question, history] if history else question, _LENGTH)
     given = {name: fields[name] for name in ("contexts", "reference", "key_facts") if fields.get(name)}
     if not given and not history:
         used = {place.column for place in layout.places.values()}
         given = {name: text for name, value in row.items() if name not in used and (text := read_text(value))}
     return digest([given, history], _LENGTH)
+
+
+def _plain_talk(layout: Layout, row: Row) -> list[tuple[str, str]] | None:
+    """The turns up to the question, where they are plain text: a short cut for the lines of a large log."""
+    if "history" in layout.places or "turns" in layout.places or (layout.question and layout.messages):
+        return None
+    if layout.question:
+        text = read_text(question) if type(question := layout.question(row)) is str else ""
+        return [("user", text)] if text and text[0] not in "[{" else None
+    if not layout.messages or type(messages := layout.messages(row)) is not list or layout.mapping:
+        return None
+    talk, asked = [], 0
+    for message in messages:
+        if type(message) is not dict or len(message) != 2 or type(text := message.get("content")) is not str:
+            return None
+        if (role := message.get("role")) not in ("user", "assistant", "system") or not (
+            text := read_text(text)
+        ):
+            return None
+        talk.append((role, text))
+        if role == "user":
+            asked = len(talk)
+    return talk[:asked] or None
 
 
 def _spelling(text: str) -> str:

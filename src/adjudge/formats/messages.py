@@ -17,6 +17,7 @@ _CALLS = ("tool_use", "server_tool_use", "tool_call", "function_call", "custom_t
 _RESULTS = ("tool_result", "tool_call_response", "function_call_output", "custom_tool_call_output")
 _TEXTS = ("text", "input_text", "output_text", "refusal")
 _UNSEEN = ("thinking", "redacted_thinking", "reasoning")  # the user never saw these
+_WRITTEN_CALL = re.compile(r"""(?:[^,;|\n(]|\((?:"[^"]*"|'[^']*'|[^)])*+\)?)++""")
 _RETRIEVAL_TOOL = re.compile(r"search|retriev|look_?up|knowledge|faq|docs|document", re.IGNORECASE)
 
 
@@ -131,11 +132,8 @@ def read_tool_calls(value: Any) -> tuple[ToolCall, ...]:
     items = read_list(value)
     if items is None:
         parsed = structure(value)
-        items = (
-            [parsed]
-            if isinstance(parsed, dict)
-            else re.findall(r"(?:[^,;|\n(]|\([^)]*\)?)+", read_text(value))
-        )
+        written = read_text(value).removeprefix("[").removesuffix("]")  # as in `find(7), track(order=7)`
+        items = [parsed] if isinstance(parsed, dict) else _WRITTEN_CALL.findall(written)
     if is_conversation(items):
         return _calls(_turns(items))
     return tuple(_call(item) for item in items if read_text(item))

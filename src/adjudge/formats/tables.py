@@ -101,8 +101,7 @@ class Reader:
     def _text_rows(self, stream: IO[bytes], suffix: str) -> _Rows:
         stream = as_utf8(stream, self.name, whole=False)
         start = peek(stream, 4096).lstrip()
-        if not start and not peek(stream, 1 << 20).strip():
-            return iter(())
+
         if suffix in (".yaml", ".yml") or (suffix not in _DELIMITED and re.match(rb"---|- +\w+:", start)):
             content = read_whole(as_utf8(stream, self.name, whole=True), self.name)
             document = parse_yaml(content, self.name, numbers=False)
@@ -198,7 +197,12 @@ def read_table(source: Source, *, known: Collection[str] = ()) -> Table:
 
 
 def is_empty(row: Row) -> bool:
-    return all(plain(value) in (None, "") for value in row.values())
+    for value in row.values():
+        if type(value) not in (str, list, dict):
+            value = plain(value)  # a frame's blank is NaN
+        if value is not None and not (isinstance(value, str) and not value.strip()):
+            return False
+    return True
 
 
 def no_rows(name: str) -> InputError:
