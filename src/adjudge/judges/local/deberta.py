@@ -5,26 +5,42 @@ tensor, ruins DeBERTa: a few tokens have activations hundreds of times the rest.
 token apart. It takes one pair at a time, so a result never depends on what runs beside it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-from adjudge.judges.local.runtime import Floats
+from adjudge.judges.local.runtime import Floats, open_session
 
 # Without VNNI, x86 adds two u8 x s8 products in 16 bits, which larger weights than this overflow.
 _WEIGHT_RANGE = 64
 _FUSED = frozenset({"FusedMatMul", "Gelu", "MatMulIntegerToFloat"})
 
 
-def build(weights: str, config: Mapping[str, Any], int8: bool) -> ModelProto:
-    """Takes `words` (their embeddings), and `offsets`, `first` and `last` (their relative positions).
+def build(weights: Path, config: Mapping[str, Any], samples: Sequence[Mapping[str, Any]] = ()) -> bytes:
+    """A graph in fp32 or, given `samples` of its inputs, in int8.
 
-    Gives `logits`, and the `state` that the classifier reads them from.
+    It takes `words` (their embeddings) and `offsets`, `first` and `last` (their relative positions).
+    It gives `logits`, and the `state` that the classifier reads them from.
     """
-    return _Deberta(weights, config, int8).model()
+    means = _mean_inputs(weights, config, samples) if samples else None
+    return bytes(_Deberta(weights, config, means).model().SerializeToString())
+
+
+def _mean_inputs(
+    weights: Path, config: Mapping[str, Any], samples: Sequence[Mapping[str, Any]]
+) -> list[Floats]:
+    """What each linear layer is given, on average."""
+    builder = _Deberta(weights, config, None)
+    model = builder.model()
+    names = builder.linear_inputs
+    model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
+    session = open_session(model.SerializeToString())
+    seen = [session.run(names, sample) for sample in samples]
+    return [np.vstack(each).mean(axis=0) for each in zip(*seen, strict=True)]
 
 
 class _Graph:
@@ -47,10 +63,11 @@ class _Graph:
 
 
 class _Deberta(_Graph):
-    def __init__(self, weights: str, config: Mapping[str, Any], int8: bool) -> None:
+    def __init__(self, weights: Path, config: Mapping[str, Any], means: Sequence[Floats] | None) -> None:
         super().__init__()
         self.file: Any = safe_open(weights, "numpy")
-        self.int8 = int8
+        self.means = means
+        self.linear_inputs: list[str] = []
         self.width: int = config["hidden_size"]
         self.heads: int = config["num_attention_heads"]
         self.layers: int = config["num_hidden_layers"]
@@ -126,14 +143,17 @@ class _Deberta(_Graph):
         return str(self.op("Add", self.op("MatMul", x, weight.T), bias))
 
     def _linear(self, x: str, weight: Floats, bias: Floats) -> str:
-        if not self.int8:
+        self.linear_inputs.append(x)
+        if self.means is None:
             return self._exact(x, weight, bias)
         steps = np.abs(weight).max(axis=1) / _WEIGHT_RANGE + 1e-12
-        rounded = np.rint(weight / steps[:, None]).astype(np.int8).T
+        rounded = np.rint(weight / steps[:, None]).astype(np.int8)
+        # Rounding shifts each output by a nearly constant amount, which is more than half of the error.
+        bias = bias + (weight - rounded * steps[:, None]) @ self.means[len(self.linear_inputs) - 1]
         step, zero = np.float32(1 / 127), np.uint8(128)
         peak = self.op("Add", self.op("ReduceMax", self.op("Abs", x), axes=[-1]), np.float32(1e-9))
         small = self.op("QuantizeLinear", self.op("Div", x, peak), step, zero)
-        product = self.op("MatMulIntegerToFloat", small, rounded, step, steps, zero)
+        product = self.op("MatMulIntegerToFloat", small, rounded.T, step, steps, zero)
         return str(self.op("Add", self.op("Mul", product, peak), bias))
 
     def _positions(self) -> Floats:

@@ -25,7 +25,7 @@ class LocalEmbedder(Embedder):
         self._workers = Workers(lambda: open_encoder(source), cores())
 
     async def embed(self, texts: Sequence[str]) -> tuple[Sequence[Vector], Usage]:
-        vectors = await self._workers.run(lambda encoder: encoder.vectors(texts).tolist())
+        vectors = await self._workers.run(lambda encoder: [encoder.vector(text).tolist() for text in texts])
         return vectors, Usage(calls=1)
 
     async def aclose(self) -> None:

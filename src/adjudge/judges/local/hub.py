@@ -46,6 +46,13 @@ def fetch(source: Source) -> Files:
         ) from error
 
 
+def fingerprint(source: Source) -> str:
+    """Changes with the model, as far as that can be told without reading it."""
+    folder = Path(source.name).expanduser()
+    weights = [file.stat() for name in source.weights if (file := folder / name).is_file()]
+    return f"{weights[0].st_size}-{weights[0].st_mtime_ns}" if weights else source.revision or ""
+
+
 @contextmanager
 def loading(source: Source) -> Iterator[None]:
     """Damaged files raise whatever onnxruntime, tokenizers or safetensors choose to."""

@@ -4,87 +4,98 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
+from adjudge.core.digest import digest
 from adjudge.core.exchange import Reply, Request
-from adjudge.core.questions import Answer, Finding, Findings, Match, Question, Quote, Ruling, Support
+from adjudge.core.questions import Answer, Match, Question, Support
 from adjudge.core.run import JudgeInfo
-from adjudge.core.text import sentences
 from adjudge.core.usage import Usage
 from adjudge.judges.base import Judge
-from adjudge.judges.local.hub import ONNX, SAFETENSORS, Source, fetch, loading
+from adjudge.judges.local.embeddings import MINILM, open_encoder
+from adjudge.judges.local.fitted import shipped, shipped_heads
+from adjudge.judges.local.hub import ONNX, SAFETENSORS, Source, fetch, fingerprint, loading
+from adjudge.judges.local.rulings import Thresholds, findings, ruling
 from adjudge.judges.local.workers import Workers, cores
 
 if TYPE_CHECKING:
-    from adjudge.judges.local.nli import Nli
+    from adjudge.judges.local.evidence import Models
 
 DEBERTA = Source(
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", SAFETENSORS, "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
 )
+_METHOD = 1  # raise it with every change that can move a probability
 
 
 class LocalJudge(Judge):
+    """`name` is another NLI model, on the Hugging Face hub or in a folder.
+
+    A reply holds probabilities and evidence, and `read` applies the thresholds: below the first a case
+    fails, from the second on it passes, and between them it is `unsure`.
+    """
+
     def __init__(
         self,
         name: str | None = None,
         concurrency: int | None = None,
-        match_thresholds: Sequence[float] = (0.1, 0.6),
-        support_thresholds: Sequence[float] = (0.1, 0.6),
+        *,
+        match_thresholds: Sequence[float] | None = None,
+        support_thresholds: Sequence[float] | None = None,
     ) -> None:
-        source = Source(name, ONNX + SAFETENSORS) if name else DEBERTA
-        self._match, self._support = match_thresholds, support_thresholds
+        self._source = Source(name, ONNX + SAFETENSORS) if name else DEBERTA
+        self._match = Thresholds(*(match_thresholds or shipped()["match_thresholds"]))
+        self._support = Thresholds(*(support_thresholds or shipped()["support_thresholds"]))
+        revision = digest([_METHOD, shipped()["heads"], fingerprint(self._source), MINILM.revision], 12)
         settings = {"match_thresholds": list(self._match), "support_thresholds": list(self._support)}
-        self.info = JudgeInfo("local", name or "", settings=settings, revision="0")
+        self.info = JudgeInfo("local", name or "", settings=settings, revision=revision)
         threads = min(concurrency or cores(), cores())
         self.window = 4 * threads
-        self._workers = Workers(lambda: _open(source), threads)
+        self._workers = Workers(lambda: open_models(self._source), threads)
+
+    def key(self, request: Request, repeat: int = 0) -> str:
+        """Without the thresholds, so that new ones reuse the stored answers."""
+        return digest([self.info.name, self.info.revision, request, repeat])
 
     def can_answer(self, kind: type[Question[Any]], guided: bool) -> bool:
         return kind in (Match, Support) and not guided
 
     def render(self, question: Question[Any]) -> Request:
-        if isinstance(question, Match):
-            wanted = list(question.references + question.key_facts)
-            return {"claims": [question.answer], "passages": wanted}
-        assert isinstance(question, Support)
-        return {"claims": list(question.statements), "passages": list(question.passages)}
+        assert isinstance(question, Match | Support)
+        asked = {
+            "question": question.question or "",
+            "history": "\n".join(turn.content for turn in question.history if turn.role == "user"),
+        }
+        if isinstance(question, Support):
+            return asked | {"statements": list(question.statements), "passages": list(question.passages)}
+        wanted = {"references": list(question.references), "key_facts": list(question.key_facts)}
+        return asked | {"answer": question.answer} | wanted
 
     async def call(self, request: Request, rejected: Sequence[Reply] = ()) -> Reply:
-        found = await self._workers.run(lambda nli: _compare(nli, request))
-        return Reply(json.dumps(found), Usage(calls=1))
+        return await self._workers.run(lambda models: _reply(request, models))
 
     def read(self, question: Question[Answer], text: str) -> Answer:
-        found = json.loads(text)
-        if isinstance(question, Match):
-            p, _, quote = found[0]
-            holds = True if p >= self._match[1] else False if p < self._match[0] else None
-            return cast(Answer, Ruling(holds, f'Compared with "{quote}".', p))
-        low, high = self._support
-        each = tuple(
-            Finding(
-                "supported" if p >= high else "unsupported" if p < low else "unsure",
-                (Quote(passage, quote),) if quote else (),
-            )
-            for p, passage, quote in found
-        )
-        return cast(Answer, Findings(each, min((p for p, _, _ in found), default=1.0)))
+        if isinstance(question, Support):
+            return cast(Answer, findings(json.loads(text), len(question.statements), self._support))
+        return cast(Answer, ruling(json.loads(text), self._match))
 
     async def aclose(self) -> None:
         self._workers.close()
 
 
-def _open(source: Source) -> "Nli":
-    from adjudge.judges.local.nli import Nli
+def open_models(source: Source = DEBERTA) -> "Models":
+    from adjudge.judges.local.evidence import Models
+    from adjudge.judges.local.nli import Check, Nli
 
+    checks = [Check(*check) for check in shipped()["checks"]] if source == DEBERTA else []
     with loading(source):
-        return Nli(fetch(source))
+        return Models(Nli(fetch(source), checks), open_encoder())
 
 
-def _compare(nli: "Nli", request: Request) -> list[tuple[float, int, str]]:
-    pool = [(i, s) for i, passage in enumerate(request["passages"]) for s in sentences(passage)]
-    found = []
-    for claim in request["claims"]:
-        words = set(claim.lower().split())
-        best = sorted(pool, key=lambda each: -len(words & set(each[1].lower().split())))[:2]
-        premise = " ".join(text for _, text in best)
-        p = nli.infer(premise[:250], claim[:250]).entails if best else 0.0
-        found.append((p, *(best[0] if best else (0, ""))))
-    return found
+def _reply(request: Request, models: "Models") -> Reply:
+    from adjudge.judges.local import match, support
+
+    if "statements" in request:
+        found = support.conclude(support.measure(request, models), shipped_heads())
+    else:
+        found = match.conclude(match.measure(request, models), shipped_heads())
+    return Reply(
+        json.dumps(found, ensure_ascii=False), Usage(calls=1), settings={"precision": models.nli.precision}
+    )

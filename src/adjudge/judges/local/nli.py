@@ -16,7 +16,7 @@ from adjudge.judges.local.runtime import Exported, Floats, encode, open_session,
 
 LONGEST = 512  # tokens in a pair
 _GRAPH_VERSION = 1  # raise it with every change to deberta.py
-_TOLERANCE = 0.5  # the mean error in a logit that int8 may have
+_TOLERANCE = 0.3  # the mean error in a logit that int8 may have
 
 
 class Inference(NamedTuple):
@@ -26,6 +26,10 @@ class Inference(NamedTuple):
     neutral: float
     contradicts: float
     state: Floats | None = None  # what the classifier read them from
+
+
+class TooLong(Exception):
+    """The model cannot read the whole pair, and nothing is cut to make it fit."""
 
 
 class Check(NamedTuple):
@@ -49,26 +53,25 @@ class Nli:
             self._run = lambda pair: (exported.run(pair.ids, pair.type_ids), None)
             return
         if checks:
-            self._run = _Deberta(files, config, int8=True).run
-            if self._error(checks) <= _TOLERANCE:
+            pairs = [encode(self._tokenizer, (check.premise, check.hypothesis)) for check in checks]
+            self._run = _Deberta(files, config, pairs).run
+            errors = np.array([self._run(pair)[0] for pair in pairs]) - [check.logits for check in checks]
+            if np.abs(errors).mean() <= _TOLERANCE:
                 self.precision = "int8"
                 return
-        self._run = _Deberta(files, config, int8=False).run
+        self._run = _Deberta(files, config).run
 
     def length(self, text: str) -> int:
         return len(encode(self._tokenizer, text, marks=False).ids)
 
     def infer(self, premise: str, hypothesis: str) -> Inference:
-        """The caller keeps the pair within LONGEST tokens."""
-        logits, state = self._run(encode(self._tokenizer, (premise, hypothesis)))
+        pair = encode(self._tokenizer, (premise, hypothesis))
+        if len(pair.ids) > LONGEST:
+            raise TooLong
+        logits, state = self._run(pair)
         shares = np.exp(logits - logits.max(), dtype=np.float64)
         entails, neutral, contradicts = np.bincount(self._labels, shares / shares.sum(), 3).tolist()
         return Inference(entails, neutral, contradicts, state)
-
-    def _error(self, checks: Sequence[Check]) -> float:
-        pairs = [encode(self._tokenizer, (check.premise, check.hypothesis)) for check in checks]
-        found = np.array([self._run(pair)[0] for pair in pairs])
-        return float(np.abs(found - [check.logits for check in checks]).mean())
 
 
 def _labels(config: Mapping[str, Any], file: Path) -> list[int]:
@@ -86,26 +89,28 @@ def _labels(config: Mapping[str, Any], file: Path) -> list[int]:
 class _Deberta:
     """The word embeddings stay in their file, which is mapped, so only the rows in use take memory."""
 
-    def __init__(self, files: Files, config: Mapping[str, Any], int8: bool) -> None:
+    def __init__(self, files: Files, config: Mapping[str, Any], samples: Sequence[Any] = ()) -> None:
+        """In int8 if there are `samples` of encoded pairs to fit the rounding to."""
         if config.get("model_type") != "deberta-v2" or not _is_v3(config):
             raise JudgeError(
                 f"{files.weights.parent} has no model.onnx, and only DeBERTa-v3 runs without one. "
                 "Export it: optimum-cli export onnx --model NAME FOLDER"
             )
-        self._session = open_session(_graph(files.weights, config, int8))
         tensors: Any = safe_open(files.weights, "numpy")
         self._words = tensors.get_slice("deberta.embeddings.word_embeddings.weight")
         self._buckets = _buckets(config["position_buckets"], config["max_position_embeddings"])
+        self._session = open_session(_graph(files.weights, config, [self._inputs(pair) for pair in samples]))
 
     def run(self, pair: Any) -> tuple[Floats, Floats]:
+        logits, state = self._session.run(None, self._inputs(pair))
+        return logits[0], state[0]
+
+    def _inputs(self, pair: Any) -> dict[str, Any]:
         ids = pair.ids
         buckets = self._buckets[: len(ids), : len(ids)]
         first, last = buckets[0, -1:], buckets[-1, :1] + 1
         words = np.concatenate([self._words[token : token + 1] for token in ids], dtype=np.float32)
-        logits, state = self._session.run(
-            None, {"words": words, "offsets": buckets - first, "first": first, "last": last}
-        )
-        return logits[0], state[0]
+        return {"words": words, "offsets": buckets - first, "first": first, "last": last}
 
 
 def _is_v3(config: Mapping[str, Any]) -> bool:
@@ -126,18 +131,18 @@ def _buckets(count: int, longest: int) -> Any:
     return np.clip(buckets + count, 0, 2 * count - 1).astype(np.int64)
 
 
-def _graph(weights: Path, config: Mapping[str, Any], int8: bool) -> Path:
+def _graph(weights: Path, config: Mapping[str, Any], samples: Sequence[Mapping[str, Any]]) -> Path:
     """Built once, and kept beside the Hugging Face cache. Two processes may race: both write the same."""
     from huggingface_hub import cached_assets_path
 
     facts = weights.stat()
-    name = digest([weights.resolve(), facts.st_size, facts.st_mtime_ns, int8, _GRAPH_VERSION], 16)
+    name = digest([weights.resolve(), facts.st_size, facts.st_mtime_ns, len(samples), _GRAPH_VERSION], 16)
     graph = cached_assets_path("adjudge") / f"{name}.onnx"
     if not graph.exists():
         from adjudge.judges.local.deberta import build
 
         with tempfile.TemporaryDirectory(dir=graph.parent) as folder:
             draft = Path(folder, graph.name)
-            draft.write_bytes(build(str(weights), config, int8).SerializeToString())
+            draft.write_bytes(build(weights, config, samples))
             draft.replace(graph)
     return graph

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 Floats = NDArray[np.float32]
 
 
-def open_session(graph: Path) -> Any:
+def open_session(graph: Path | bytes) -> Any:
     """One thread a call: cases run side by side, which scales better and gives the same result every time."""
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()

@@ -1,0 +1,260 @@
+"""Does an answer give a reference's key information?
+
+A reference that is a name or a number is compared as a phrase. One in sentences must be covered, which
+takes its key sentence for the question, and must not conflict with any sentence of the answer.
+"""
+
+import math
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adjudge.core.exchange import Request
+from adjudge.core.text import clip, sentences
+from adjudge.judges.local.claims import Claim, claims, without_yes_or_no, yes_or_no
+from adjudge.judges.local.evidence import Models, Signs, Source, logits
+from adjudge.judges.local.fitted import Heads
+from adjudge.judges.local.language import is_english
+from adjudge.judges.local.nli import TooLong
+from adjudge.judges.local.numbers import missing, numbers
+from adjudge.judges.local.support import CERTAIN, NOT_ENGLISH, TOO_LONG, after, check, standalone
+from adjudge.judges.local.words import is_negated, plain, polarities, share, terms, words
+
+_CANDIDATES = 3  # of many acceptable references, the closest are compared
+_UNRELATED = 0.25  # a sentence less similar than this to all of the reference is extra detail
+
+
+class Comparison(NamedTuple):
+    """`signs` for the head to weigh, or else the `probability` that a rule gives."""
+
+    head: str
+    said: str
+    wanted: str
+    signs: Signs | None = None
+    probability: float | None = None
+
+
+class Compared(NamedTuple):
+    references: Sequence[Sequence[Comparison]] = ()  # all of any one list must hold
+    facts: Sequence[Comparison] = ()
+    note: str = ""  # why nothing could be compared
+
+
+def measure(request: Request, models: Models) -> Compared:
+    answer, question = request["answer"], request["question"]
+    wanted = [*request["references"], *request["key_facts"]]
+    copied = [text for text in request["references"] if _is_copy(answer, text)]
+    english = partial(is_english, is_word=models.encoder.is_word)
+    readable = english(answer) and english(f"{question}\n{answer}") and any(map(english, wanted))
+    if not readable and (request["key_facts"] or not copied):
+        return Compared(note=NOT_ENGLISH)
+    judged = _Answer(answer, question, models)
+    try:
+        if copied:
+            references = [[Comparison("phrase", answer, copied[0], probability=CERTAIN)]]
+        else:
+            references = [judged.against(text) for text in judged.closest(request["references"])]
+        return Compared(references, judged.states(request["key_facts"]))
+    except TooLong:
+        return Compared(note=TOO_LONG)
+
+
+def conclude(compared: Compared, heads: Heads) -> dict[str, Any]:
+    """The probability of a match, with the comparison that tells most for it and most against it."""
+
+    def weigh(each: Comparison) -> float:
+        return heads[each.head].probability(each.signs) if each.signs else each.probability or 0.0
+
+    def joint(comparisons: Sequence[Comparison]) -> float:
+        names = {each.head for each in comparisons}
+        return math.prod(min(weigh(c) for c in comparisons if c.head == name) for name in sorted(names))
+
+    comparisons = [*max(compared.references, key=joint, default=()), *compared.facts]
+    if not comparisons:
+        return {"probability": None, "note": compared.note or "The reference has no words to compare."}
+    quoted = {"main": comparisons[0], "weakest": min(comparisons, key=weigh)}
+    return {"probability": round(joint(comparisons), 4)} | {
+        role: {"kind": each.head, "said": clip(each.said, 200), "wanted": clip(each.wanted, 200)}
+        for role, each in quoted.items()
+    }
+
+
+def _is_copy(answer: str, reference: str) -> bool:
+    return plain(answer).lower().rstrip(".") == plain(reference).lower().rstrip(".")
+
+
+def _is_phrase(reference: str) -> bool:
+    text = plain(reference)
+    count = len(text.split())
+    return yes_or_no(text) is None and count <= (3 if text.endswith((".", "!")) else 10)
+
+
+def _substance(found: Sequence[Claim]) -> list[Claim]:
+    """`Please contact support.` is small talk beside an answer, but it is the answer if it stands alone."""
+    return [claim for claim in found if claim.kind in ("claim", "code")] or list(found)
+
+
+class _Answer:
+    def __init__(self, text: str, question: str, models: Models) -> None:
+        self.text, self.question, self.models = text, question, models
+        self.all = claims(sentences(text))
+        self.claims = _substance(self.all)
+        self.source = Source(["\n".join(claim.text for claim in self.claims)], models)
+        self.asked = set(terms(question))
+        self.vector = models.encoder.sentence(" ".join(claim.text for claim in self.claims)).vector
+
+    def closest(self, references: Sequence[str]) -> list[str]:
+        def closeness(text: str) -> float:
+            similarity = float(self.vector @ self.models.encoder.sentence(plain(text)).vector)
+            return similarity + share(self._news(text), self.source.terms)
+
+        return sorted(filter(sentences, dict.fromkeys(references)), key=closeness, reverse=True)[:_CANDIDATES]
+
+    def against(self, reference: str) -> list[Comparison]:
+        points = _substance(claims(sentences(reference)))
+        declines, should = _declines(self.claims), _declines(points)
+        if declines and should:
+            return [Comparison("phrase", self.text, reference, probability=CERTAIN)]
+        # "I can't help with essays" may be just what a reference in other words asks for.
+        if not self.source.pieces or (declines and share(self._news(reference), self.source.terms) < 0.5):
+            return [Comparison("refusal", self.text, reference, probability=1 - CERTAIN)]
+        if _is_phrase(reference):
+            return [self._phrase(plain(reference))]
+        source = Source([reference], self.models)
+        conflicts = self._conflicts(source)
+        return [self._coverage(points, source, conflicts), *conflicts]
+
+    def states(self, facts: Sequence[str]) -> list[Comparison]:
+        found = [Claim(index, "claim", plain(fact)) for index, fact in enumerate(facts) if sentences(fact)]
+        comparisons = []
+        for claim in found:
+            (checked,) = check([claim], self.source, self.models, "", self.question)
+            if checked.note:
+                raise TooLong
+            said = checked.evidence[0].text if checked.evidence else self.text
+            comparisons.append(Comparison("support", said, claim.text, checked.signs, checked.probability))
+        return comparisons
+
+    def _phrase(self, reference: str) -> Comparison:
+        evidence = self.source.evidence(after(self.question, reference), room=70)
+        wanted, infer = after(self.question, reference), self.models.nli.infer
+        forward = infer(after(self.question, evidence.premise), wanted)
+        backward = infer(wanted, after(self.question, evidence.pieces[0].text))
+        spelled, given = " ".join(words(reference)), " ".join(words(evidence.premise))
+        blocks = SequenceMatcher(None, spelled, given, autojunk=False).get_matching_blocks()
+        named = logits(forward) | logits(backward, "back_") | self._overlap(reference, evidence.premise)
+        named |= {
+            "contained": f" {spelled} " in f" {' '.join(words(self.text))} ",
+            "letters": sum(block.size for block in blocks if block.size >= 3) / max(len(spelled), 1),
+            "negation": is_negated(evidence.pieces[0].text) != is_negated(reference),
+            "denied": bool(self._news(reference) & polarities(evidence.premise)[1])
+            and not is_negated(reference),
+            "declines": any(claim.kind == "refusal" for claim in self.all),
+        }
+        return Comparison("phrase", evidence.pieces[0].text, reference, Signs(named, forward.state))
+
+    def _coverage(
+        self, points: Sequence[Claim], source: Source, conflicts: Sequence[Comparison]
+    ) -> Comparison:
+        key = self._key_point(points)
+        whole = " ".join(point.text for point in points)
+        # In a long reference the key point is only a guess, so the point that the answer takes up counts too.
+        echoed = max(
+            points, key=lambda point: self._echo(point.text, self.text) + self._relevance([point]) / 2
+        )
+        evidence = self.source.evidence(key, room=70)
+        inference = self.models.nli.infer(after(self.question, evidence.premise), key)
+        stances = {yes_or_no(self.claims[0].text), yes_or_no(points[0].text)}
+        backed = [each.signs.named["entails"] if each.signs else 6.0 for each in conflicts]
+        named = logits(inference) | self._overlap(key, evidence.premise)
+        named |= {f"whole_{name}": value for name, value in self._overlap(whole, self.text).items()}
+        named |= {
+            "points": math.log(len(points)),
+            "echoed_point": self._echo(echoed.text, self.text),
+            "point_relevance": self._relevance([echoed]) - self._relevance(points),
+            "backed": max(backed, default=-6.0),
+            "same_stance": len(stances) == 1 and None not in stances,
+            "takes_stance": yes_or_no(self.claims[0].text) is not None,
+            "relevance": min(self._relevance(self.claims) - self._relevance(points), 0.1),
+            "shared_words": math.log1p(len(source.terms & self.source.terms - self.asked)),
+            "declines": any(claim.kind == "refusal" for claim in self.all),
+        }
+        return Comparison("coverage", evidence.pieces[0].text, key, Signs(named, inference.state))
+
+    def _conflicts(self, source: Source) -> list[Comparison]:
+        found = []
+        for claim in self.claims:
+            if copy := source.copy_of(claim):
+                found.append(Comparison("conflict", claim.text, copy.text, probability=CERTAIN))
+                continue
+            opening = claim is self.claims[0]
+            said = without_yes_or_no(standalone(claim, self.question))
+            evidence = source.evidence(said, room=70)
+            if evidence.similarity < _UNRELATED and not opening:
+                continue
+            # A reference's "No." and "Within 30 days." lean on the question, too.
+            leans = evidence.premise.startswith(source.pieces[0].text) and opening
+            premise = (
+                without_yes_or_no(evidence.premise) if yes_or_no(claim.text) is not None else evidence.premise
+            )
+            inference = self.models.nli.infer(after(self.question * leans, premise), said)
+            named = source.wording(claim.text, evidence, self.question) | logits(inference)
+            stances = {yes_or_no(claim.text), yes_or_no(source.pieces[0].text)}
+            named |= {
+                "other_stance": opening and stances == {True, False},
+                "claims": math.log(len(self.claims)),
+            }
+            found.append(
+                Comparison("conflict", claim.text, evidence.pieces[0].text, Signs(named, inference.state))
+            )
+        return found
+
+    def _key_point(self, points: Sequence[Claim]) -> str:
+        """The sentence closest to the question. People put the point first, so that one has a head start."""
+        full = [point for point in points if terms(point.text)] or points
+        best = max(full, key=lambda point: self._relevance([point]) + 0.15 * (point is full[0]))
+        return best.text if terms(best.text) else after(self.question, best.text)
+
+    def _relevance(self, found: Sequence[Claim]) -> float:
+        encode = self.models.encoder.sentence
+        asked = encode(after(self.question, "")).vector
+        return max(float(asked @ encode(claim.text).vector) for claim in found) if self.question else 0.0
+
+    def _news(self, text: str) -> set[str]:
+        """What a text adds to the question."""
+        return set(terms(text)) - self.asked or set(terms(text))
+
+    def _overlap(self, wanted: str, said: str) -> dict[str, float]:
+        due, given = numbers(wanted, vague=False), numbers(said, vague=False)
+        asked = numbers(self.question)
+        lacking = missing(due, numbers(self.text) + asked)
+        return {
+            "recall": share(self._news(wanted), self.source.terms) if terms(wanted) else 0.5,
+            "precision": share(self._news(said), set(terms(wanted))) if terms(said) else 0.5,
+            "echo": self._echo(wanted, said),
+            "back_echo": self._echo(said, wanted),
+            "similarity": float(
+                self.models.encoder.sentence(wanted).vector @ self.models.encoder.sentence(said).vector
+            ),
+            "numbers_given": (len(due) - len(lacking)) / max(len(due), 1),
+            "numbers_lacking": len(lacking) / max(len(due), 1),
+            "no_number": bool(due) and len(lacking) == len(due),
+            "rival_number": bool(lacking and missing(given, numbers(wanted) + asked)),
+        }
+
+    def _echo(self, text: str, other: str) -> float:
+        """How closely `other` repeats the rare words of `text` that the question does not give away."""
+        encode = self.models.encoder.sentence
+        tokens, rarity = encode(text).tokens[:512], encode(text).rarity[:512]
+        given_away = (tokens @ encode(after(self.question, "")).tokens.T).max(axis=1, initial=0)
+        weights = rarity * np.clip(1.5 * (0.9 - given_away), 0.02, 1)
+        echoes = (tokens @ encode(other).tokens.T).max(axis=1, initial=0)
+        return float(echoes @ weights / max(weights.sum(), 1e-6))
+
+
+def _declines(found: Sequence[Claim]) -> bool:
+    kinds = {claim.kind for claim in found}
+    return "refusal" in kinds and kinds <= {"refusal", "aside"}
