@@ -8,6 +8,7 @@ from collections import Counter
 from aiohttp import web
 
 from fake_provider import wires
+from fake_provider.batches import Batches
 from fake_provider.instances import any_reply
 from fake_provider.limits import generous
 from fake_provider.script import DROP, HANG, Completion, Http, error
@@ -44,6 +45,7 @@ class FakeProvider:
         self.key, self.version, self.port = key, version, port
         self.requests: list[Received] = []
         self.stats = Counter()
+        self.batches = Batches(self)
         self._keep_requests = keep_requests
         self._slots = asyncio.Semaphore(slots) if slots else contextlib.nullcontext()
         self._in_flight = 0
@@ -124,6 +126,8 @@ class FakeProvider:
             return error(401, f"Incorrect API key provided: {''.join(keys)}.", "invalid_api_key")
         if self.screen and (refusal := self.screen(asked)):
             return refusal
+        if answer := self.batches.answer(asked, content):
+            return answer
         refusal = self._admit(asked)
         headers = {}
         for limit in self.limits:
@@ -137,6 +141,9 @@ class FakeProvider:
             if self.latency + delay:
                 await asyncio.sleep(self.latency + delay)
         return Http(200, answer.body, headers | answer.headers)
+
+    def answer_offline(self, asked):
+        return (self.screen and self.screen(asked)) or self.complete(asked)[0]
 
     def complete(self, asked):
         """The reply to one request, and how much longer than usual it takes."""
@@ -152,7 +159,7 @@ class FakeProvider:
             return said, 0
         self.stats["completions"] += 1
         self.stats["characters"] += asked.characters
-        return Http(200, write(asked, said, self.version or asked.body["model"])), said.delay
+        return Http(200, write(asked, said, self.version or asked.body.get("model"))), said.delay
 
     def _admit(self, asked):
         costs = [1 if limit.unit == "requests" else asked.input_tokens + asked.cap for limit in self.limits]

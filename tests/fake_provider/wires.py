@@ -1,4 +1,4 @@
-"""The three chat formats (OpenAI's, Anthropic's, Ollama's), and embeddings."""
+"""The chat formats (OpenAI's, Anthropic's, Bedrock's, Ollama's), and embeddings."""
 
 import base64
 import json
@@ -37,6 +37,8 @@ class Received:
     @cached_property
     def enforced_schema(self):
         body = self.body
+        if converse := body.get("outputConfig"):
+            return json.loads(converse["textFormat"]["structure"]["jsonSchema"]["schema"])
         tool = (body.get("tools") or [{}])[0]
         return (
             (body.get("response_format") or {}).get("json_schema", {}).get("schema")
@@ -61,7 +63,9 @@ class Received:
     @property
     def cap(self):
         body = self.body
-        native = body.get("options", {}).get("num_predict")
+        native = body.get("options", {}).get("num_predict") or body.get("inferenceConfig", {}).get(
+            "maxTokens"
+        )
         return body.get("max_completion_tokens") or body.get("max_tokens") or native or 0
 
 
@@ -130,7 +134,26 @@ def ollama_reply(asked, said, version):
     }
 
 
-CHAT = {"/chat/completions": openai_reply, "/messages": anthropic_reply, "/api/chat": ollama_reply}
+def converse_reply(asked, said, version):
+    thought = {"reasoningContent": {"reasoningText": {"text": 'Perhaps {"verdict": "fail"}.'}}}
+    content = [thought] * bool(said.reasoning_tokens) + [{"text": said.text}]
+    return {
+        "output": {"message": {"role": "assistant", "content": content}},
+        "stopReason": {"stop": "end_turn", "length": "max_tokens"}.get(said.finish, "content_filtered"),
+        "usage": {
+            "inputTokens": asked.input_tokens - said.cached_tokens,
+            "cacheReadInputTokens": said.cached_tokens,
+            "outputTokens": _output_tokens(asked, said),
+        },
+    }
+
+
+CHAT = {
+    "/chat/completions": openai_reply,
+    "/messages": anthropic_reply,
+    "/converse": converse_reply,
+    "/api/chat": ollama_reply,
+}
 
 
 def vector(text):

@@ -93,14 +93,14 @@ class Channel:
                 hangs += fault.kind is Kind.HUNG
                 self._check_alive(limiter, fault)
                 if failures >= _TRIES or hangs >= _HANGS:
-                    raise Unanswered(f"{self._name} kept failing on this request: {self._told(fault)}")
+                    raise Unanswered(f"{self._name} kept failing on this request: {self.told(fault)}")
                 await asyncio.sleep(fault.wait or min(2.0, 0.05 * 2**failures) * random.uniform(0.5, 1))
             elif not adapt(fault):
                 self._give_up(fault, lane)
 
     def error(self, fault: Fault) -> Halted | JudgeError | Unanswered:
         """What a fault that no retry can mend means for the user."""
-        name, endpoint, told = self._name, self.endpoint, self._told(fault)
+        name, endpoint, told = self._name, self.endpoint, self.told(fault)
         match fault.kind:
             case Kind.KEY if endpoint.key:
                 return JudgeError(f"{name} refused the key in {endpoint.key_source}: {told}")
@@ -186,7 +186,7 @@ class Channel:
         error = self.error(fault)
         self._rejections += fault.kind is Kind.REJECTED and not lane.proven
         if self._rejections >= _UNEXPLAINED and not lane.proven:
-            error = JudgeError(f"{self._name} rejects every request: {self._told(fault)}")
+            error = JudgeError(f"{self._name} rejects every request: {self.told(fault)}")
         if isinstance(error, Halted | JudgeError):
             for_all = fault.kind is Kind.ADDRESS or fault.status == 401
             self._limiter.halt(error, None if for_all else lane)
@@ -194,11 +194,11 @@ class Channel:
 
     def _halt(self, error: Halted, fault: Fault, lane: Lane | None) -> NoReturn:
         assert self._limiter
-        error = Halted(f"{error}: {self._told(fault)}")
+        error = Halted(f"{error}: {self.told(fault)}")
         self._limiter.halt(error, lane)
         raise error
 
-    def _told(self, fault: Fault) -> str:
+    def told(self, fault: Fault) -> str:
         status = f" (HTTP {fault.status})" if fault.status else ""
         return self.transport.scrub(fault.message).rstrip(".") + status
 

@@ -28,6 +28,8 @@ _NO_SYSTEM = re.compile(
 _CAP = re.compile(r"max_?(?:completion_|output_?)?tokens|maximum tokens", re.I)
 _CAP_LIMIT = re.compile(r"(?:at most|less than or equal to|<=|\d >|model limit of) `?(\d+)")
 _SIZES = re.compile(r"limit (\d+), requested (\d+)", re.I)
+# OpenAI's models that take no temperature: as they come, and once they are asked to reason.
+_FIXED_TEMPERATURE = re.compile(r"o\d|gpt-(?:5(?!\.[1-4]\b)|[6-9])"), re.compile(r"o\d|gpt-[5-9]")
 _SMALLEST_OLLAMA_WINDOW = 8192
 _DEFAULT_ROOM = 1024
 
@@ -64,7 +66,10 @@ class Dialect:
         self._window = _SMALLEST_OLLAMA_WINDOW
         self._edition = 0  # goes up with each thing learnt
 
-    def draft(self, request: Request, rejected: Sequence[Reply], most: int | None = None) -> Draft:
+    def draft(
+        self, request: Request, rejected: Sequence[Reply], most: int | None = None, roomy: bool = False
+    ) -> Draft:
+        """`most` lowers the output cap. `roomy` is for a batch, where a second try takes a day."""
         schema, mode = request.get("schema"), self._modes[0]
         shown = self.shows_schema or mode != "schema" or any(not reply.truncated for reply in rejected)
         system, messages = conversation(request, rejected, shown)
@@ -75,6 +80,8 @@ class Dialect:
         estimate += tokens_in(str(schema)) if schema and mode == "schema" else 0
         room = room_of(request)
         cap = self.room.cap(room, cut_offs(rejected), estimate)
+        if roomy:
+            cap = int(min(self.room.ceiling(room, cut_offs(rejected)), self.room.largest))
         cap = min(cap, most or cap)
         settings = self._settings
         if self.wire_name == "ollama" and "num_ctx" not in settings:
@@ -105,6 +112,13 @@ class Dialect:
         learnt = self._learn(fault, draft)
         self._edition += learnt
         return learnt
+
+    def foresee(self) -> None:
+        """For a batch, where a refusal takes a whole round to arrive: leaves out what is sure to earn one."""
+        effort = self._asked.get("reasoning_effort")
+        reasons = effort != "none" and _FIXED_TEMPERATURE[bool(effort)].match(self._endpoint.model)
+        if reasons and "temperature" not in self._asked:
+            self._settings.pop("temperature", None)
 
     def _learn(self, fault: Fault, draft: Draft) -> bool:
         if fault.kind is Kind.ADDRESS:

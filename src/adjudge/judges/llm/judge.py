@@ -58,6 +58,10 @@ class LLMJudge(Judge):
         # Some more than can be in flight, so that one that waits to try again holds nothing up.
         self.window = self.channel.most_in_flight + self.channel.most_in_flight // 4
         self._called = self._heard = False
+        # All that is needed to build this judge again, as a batch's results do. It holds no key.
+        kept = {name: value for name, value in access.items() if name in ("price", "api_key_env", "region")}
+        self.recipe: dict[str, Any] = {"spec": self.info.name, **asked, **kept}
+        self.recipe |= {"base_url": endpoint.url} if endpoint.parts.netloc else {}
 
     def __repr__(self) -> str:
         return f"LLMJudge({self.info.name!r})"
@@ -94,12 +98,14 @@ class LLMJudge(Judge):
         try:
             said = await self.channel.send(write, lambda body: WIRES[draft.wire].read(body), adapt)
         except Fault as fault:
-            # Groq reports a cut-off or invalid reply as an error, and does not say what it counted.
-            if "max completion tokens reached" in fault.detail:
-                said = Said("", "cap", Tokens(draft.estimate, draft.cap))
-            else:
-                said = Said(self.channel.transport.scrub(fault.detail), "broken", None)
+            said = self.kept_back(fault, draft)
         return self.reply(request, draft, said)
+
+    def kept_back(self, fault: Fault, draft: Draft) -> Said:
+        """Groq reports a cut-off or invalid reply as an error, and does not say what it counted."""
+        if "max completion tokens reached" in fault.detail:
+            return Said("", "cap", Tokens(draft.estimate, draft.cap))
+        return Said(self.channel.transport.scrub(fault.detail), "broken", None)
 
     def reply(self, request: Request, draft: Draft, said: Said, batch: bool = False) -> Reply:
         text = without_thoughts(said.text)

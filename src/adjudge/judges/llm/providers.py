@@ -119,7 +119,7 @@ PROVIDERS = {row.name: row for row in _ROWS}
 _ALIASES = {"google": "gemini", "llama.cpp": "llamacpp", "llama-cpp": "llamacpp", "azure-openai": "azure"}
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 # Addresses are often given without the path at which the API lives.
-_API_PATHS = {"azure": "/openai/v1", "vllm": "/v1", "llamacpp": "/v1"}
+_API_PATHS = {"azure": "/openai/v1", "groq": "/openai/v1", "vllm": "/v1", "llamacpp": "/v1"}
 
 
 @dataclass(frozen=True, repr=False)

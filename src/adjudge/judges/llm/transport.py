@@ -7,6 +7,7 @@ import asyncio
 import inspect
 import os
 import re
+from base64 import b64encode
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -32,6 +33,9 @@ class Response(NamedTuple):
 class Transport:
     def __init__(self, endpoint: Endpoint, headers: Mapping[str, str]) -> None:
         self._endpoint, self._headers = endpoint, dict(headers)
+        if endpoint.parts.username and endpoint.client is None:
+            login = unquote(f"{endpoint.parts.username}:{endpoint.parts.password or ''}")
+            self._headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
         self._client: Any = endpoint.client
         self._threads: ThreadPoolExecutor | None = None
         self.blocking = self._client is not None and not inspect.iscoroutinefunction(self._client.post)
@@ -112,15 +116,11 @@ def _common(endpoint: Endpoint, sdk: Any) -> dict[str, Any]:
     }
 
 
-def _base_url(endpoint: Endpoint) -> str:
-    return endpoint.parts._replace(query="", fragment="").geturl()
-
-
 def _anthropic(endpoint: Endpoint) -> Any:
     import anthropic
 
     key = endpoint.key or "none"  # else the SDK would look for one itself
-    return anthropic.AsyncAnthropic(api_key=key, base_url=_base_url(endpoint), **_common(endpoint, anthropic))
+    return anthropic.AsyncAnthropic(api_key=key, base_url=endpoint.url, **_common(endpoint, anthropic))
 
 
 def _openai(endpoint: Endpoint) -> Any:
@@ -130,7 +130,7 @@ def _openai(endpoint: Endpoint) -> Any:
         from openai.providers import bedrock
 
         try:
-            signer = bedrock(region=endpoint.region, base_url=_base_url(endpoint))
+            signer = bedrock(region=endpoint.region, base_url=endpoint.url)
             return openai.AsyncOpenAI(provider=signer, **_common(endpoint, openai))
         except openai.OpenAIError as error:
             raise JudgeError(f"Bedrock needs AWS_BEARER_TOKEN_BEDROCK or AWS credentials: {error}") from None
@@ -149,7 +149,7 @@ def _openai(endpoint: Endpoint) -> Any:
     return openai.AsyncOpenAI(
         api_key=key,
         admin_api_key="",
-        base_url=_base_url(endpoint),
+        base_url=endpoint.url,
         default_headers=headers,
         **_common(endpoint, openai),
     )

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from adjudge.core.errors import Halted, JudgeError
 from adjudge.judges.llm.pacing.allowance import Allowance, Receipt
 from adjudge.judges.llm.pacing.headers import readings
-from adjudge.judges.llm.pacing.pace import Pace
+from adjudge.judges.llm.pacing.pace import LONG_WAIT, Pace
 from adjudge.judges.llm.pacing.window import Window
 
 _AT_A_TIME = 16  # released in one turn of the event loop, so that the first are out while the rest get ready
@@ -60,6 +60,8 @@ class Flight(NamedTuple):
     lane: Lane
     load: Load
     sent: float
+    serial: int
+    crowd: int
     receipts: dict[Allowance, Receipt]
 
 
@@ -101,18 +103,20 @@ class Limiter:
     def land(self, flight: Flight) -> None:
         flight.lane.in_flight -= 1
         self._in_flight -= 1
+        for allowance, receipt in flight.receipts.items():
+            allowance.close(receipt)
         self._wake(0)
 
     def accepted(self, flight: Flight, headers: Mapping[str, str]) -> None:
         lane, now = flight.lane, self._loop.time()
         self._observe(flight, headers, taken=True)
-        lane.window.accepted(flight.sent, now, lane.in_flight)
-        lane.pace.accepted(now - flight.sent, now, in_demand=bool(lane.waiting))
+        lane.window.accepted(flight.sent, now, flight.crowd)
+        lane.pace.accepted(flight.sent, now, in_demand=bool(lane.waiting))
         if lane.allowances:
             costs = [(a, max(1, flight.load.of(unit))) for unit, a in lane.allowances.items()]
-            at_once = min(a.size / cost for a, cost in costs)
-            rate = min((a.rate / cost for a, cost in costs if a.reset < _DAILY), default=at_once)
-            lane.pace.announce(at_once, rate)
+            opening = min(max(a.size / 4, a.rate * 8) / cost for a, cost in costs)
+            requests = lane.allowances.get("requests")
+            lane.pace.announce(opening, requests.rate if requests and requests.reset < _DAILY else math.inf)
             if not lane.proven:
                 lane.window.open()
         for allowance in flight.receipts:
@@ -129,8 +133,8 @@ class Limiter:
             if allowance in spent or not seen:
                 allowance.refused(receipt)
         if not spent:
-            pace.refused(flight.sent, now, wait)
-        elif wait and wait >= 3:
+            pace.refused(flight.serial, flight.sent, now, wait)
+        elif wait and wait >= LONG_WAIT:
             pace.pause(now + wait)
         self.failures = 0
 
@@ -192,12 +196,11 @@ class Limiter:
                 self._wake(waits[lane])
                 return
             turn, load = lane.waiting.popleft()
-            lane.pace.sent(now)
             lane.in_flight += 1
             self._in_flight += 1
             lane.last_sent = self._last_sent = now
             receipts = {a: a.spend(load.of(unit), now) for unit, a in lane.allowances.items()}
-            turn.set_result(Flight(lane, load, now, receipts))
+            turn.set_result(Flight(lane, load, now, lane.pace.send(now), lane.in_flight, receipts))
         self._wake(0)
 
     def _wait(self, lane: Lane, now: float) -> float:
@@ -215,7 +218,7 @@ class Limiter:
             return math.inf
         load = lane.waiting[0][1]
         for unit, allowance in lane.allowances.items():
-            waits.append(allowance.wait(load.of(unit), now, idle=not lane.in_flight))
+            waits.append(allowance.wait(load.of(unit), now))
             if waits[-1] > 5 and allowance.reset > _DAILY and not lane.in_flight:
                 hours = math.ceil(allowance.reset / 3600)
                 self.halt(Halted(f"The provider's quota of {unit} is spent, for up to {hours} hours."), lane)

@@ -1,0 +1,223 @@
+"""Answers by batch. Results are stored like any other reply, so the next run finds them and asks nothing."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from adjudge.core.errors import InputError, JudgeError
+from adjudge.core.text import plural
+from adjudge.engine.asker import TRIES, Pending
+from adjudge.formats.atomic import atomic_write
+from adjudge.formats.values import json_line
+from adjudge.judges.base import Judge
+from adjudge.judges.llm import batches as provider
+from adjudge.judges.llm.batches import BatchAPI, Failed, InDoubt, Missing, Result, Status, batch_api
+from adjudge.judges.llm.dialect import Draft
+from adjudge.judges.llm.faults import Fault, Kind
+from adjudge.judges.llm.judge import LLMJudge
+from adjudge.store import answers, batches
+from adjudge.store.batches import Batch, Waiting
+from adjudge.store.database import Store
+
+# A batch that the provider does not list this long after we asked for it was never made.
+_DOUBT_SECONDS = provider.CREATE_SECONDS + 60
+_HOPELESS = (Kind.TOO_LONG.name, Kind.FILTERED.name)
+
+
+def takes(pending: Pending, store: Store) -> bool:
+    """Whether a batch is the way to answer it. What batches keep failing on is better asked at once."""
+    if not isinstance(pending.judge, LLMJudge):
+        return False
+    waiting = batches.find_waiting(store, pending.key)
+    hopeless = waiting is not None and waiting.failure in _HOPELESS
+    return not hopeless and len(batches.rejected_replies(store, pending.key)) < TRIES
+
+
+async def submit(pending: Sequence[Pending], store: Store, max_cost: float | None = None) -> None:
+    """Submits the requests that are in no batch yet. Refuses if they could cost more than `max_cost`."""
+    groups = _by_judge(pending, store)
+    apis = {judge: batch_api(judge) for judge in groups}
+    if max_cost is not None:
+        _check_cost(groups, store, max_cost)
+    for judge, requests in groups.items():
+        for chunk in _chunks(_drafts(judge, requests, store)):
+            bodies = {waiting.key: body for waiting, body in chunk}
+            file = await apis[judge].upload(bodies)
+            batch = batches.begin_batch(store, [waiting for waiting, _ in chunk], file)
+            if batch is not None:
+                await _create(batch, bodies, apis[judge], store)
+
+
+def write_requests(pending: Sequence[Pending], store: Store, path: Path) -> None:
+    """In OpenAI's batch format."""
+    groups = _by_judge(pending, store)
+    if len(groups) > 1:
+        raise InputError("A batch file is for one model. Run --batch-out with one judge at a time.")
+    if not groups:
+        raise InputError("These requests already wait in a batch at the provider. Collect it with --batch.")
+    [(judge, requests)] = groups.items()
+    if judge.dialect.wire_name != "openai":
+        raise InputError(f"--batch-out writes OpenAI's format, which {judge.info.provider} does not read.")
+    with atomic_write(path) as file:
+
+        def written() -> Iterator[Waiting]:
+            for waiting, body in _drafts(judge, requests, store):
+                file.write(json_line(provider.openai_line(waiting.key, body)))
+                yield waiting
+
+        batches.save_exported(store, written())
+
+
+async def collect(judges: Iterable[Judge], store: Store) -> None:
+    """Stores the results of these judges' batches that have ended."""
+    ours = {judge.key({}): judge for judge in judges if isinstance(judge, LLMJudge)}
+    for batch in batches.open_batches(store):
+        if judge := ours.get(LLMJudge(**batch.judge).key({})):
+            status = await advance(batch, judge, store)
+            if status.failure:
+                raise JudgeError(
+                    f"{judge.info.name} turned down the batch {batch.id}: {status.failure.rstrip('.')}. "
+                    "Running again submits its requests anew."
+                )
+
+
+async def advance(batch: Batch, judge: LLMJudge, store: Store, cancel: bool = False) -> Status:
+    """Asks how the batch stands, and stores its results if it has ended."""
+    api = batch_api(judge)
+    id = batch.id or await _recover(batch, api, store)
+    if id is None:
+        if time.time() - batch.created < _DOUBT_SECONDS:
+            return Status("unconfirmed", False, 0)
+        batches.end_batch(store, batch)
+        return Status("never submitted", True, 0)
+    try:
+        status = await api.status(id)
+        if cancel and not status.ended:
+            await api.cancel(id)
+            status = await api.status(id)
+        results = [result async for result in api.results(status)] if status.ended else []
+    except Missing as error:
+        if not cancel:
+            advice = f"If {id} is gone, and this is the key that made it, `adjudge batch cancel` forgets it."
+            raise JudgeError(f"{error} {advice}") from None
+        status, results = Status("gone", True, 0), []
+    if status.ended:
+        store_results(results, store)
+        batches.end_batch(store, batch)
+    return status
+
+
+def store_results(results: Iterable[Result], store: Store) -> Counter[str]:
+    """Joined by id, in one transaction. Counts the `answered`, `failed`, `known` and `unknown` ones."""
+    counts: Counter[str] = Counter()
+    judges: dict[str, LLMJudge] = {}
+    with store.writing(durable=True):
+        for result in results:
+            waiting = batches.find_waiting(store, result.key)
+            if waiting is None:
+                counts["known" if batches.was_asked(store, result.key) else "unknown"] += 1
+                continue
+            recipe = str(waiting.judge)
+            judge = judges[recipe] = judges.get(recipe) or LLMJudge(**waiting.judge)
+            counts[_store_result(result, waiting, judge, store)] += 1
+    return counts
+
+
+def _store_result(result: Result, waiting: Waiting, judge: LLMJudge, store: Store) -> str:
+    draft = judge.dialect.draft(waiting.request, ())._replace(**waiting.sent)
+    reply, fault = provider.read_result(judge, waiting.request, draft, result)
+    if reply.problem and waiting.failure:
+        return "known"
+    answers.save_reply(store, waiting.key, judge.info.name, waiting.request, reply, billed=False)
+    if not reply.problem:
+        batches.mark_answered(store, waiting.key)
+        return "answered"
+    failure = fault.kind.name if fault else Kind.INVALID_OUTPUT.name
+    if fault and fault.kind is Kind.REJECTED:
+        told = {"message": judge.channel.transport.scrub(fault.message), "status": fault.status}
+        batches.add_refusal(store, waiting.judge, told)
+    batches.mark_failed(store, waiting.key, failure)
+    return "failed"
+
+
+async def _create(batch: Batch, bodies: dict[str, Any], api: BatchAPI, store: Store) -> None:
+    try:
+        batches.confirm_batch(store, batch, await api.create(bodies, batch.file))
+    except InDoubt as error:
+        if await _recover(batch, api, store):
+            return
+        if isinstance(error, Failed):
+            batches.end_batch(store, batch)
+        raise JudgeError(f"{error} Run again: nothing is submitted twice.") from None
+    except JudgeError:
+        batches.end_batch(store, batch)
+        raise
+
+
+async def _recover(batch: Batch, api: BatchAPI, store: Store) -> str | None:
+    """The process ended, or the line went dead, while the batch was being made."""
+    id = await api.find(batch.file, batch.size, batch.created, batches.batch_ids(store))
+    return id and batches.confirm_batch(store, batch, id).id
+
+
+def _by_judge(pending: Sequence[Pending], store: Store) -> dict[LLMJudge, list[Pending]]:
+    if not store.on_disk:
+        raise InputError("A batch outlives this process, so it needs a store on disk.")
+    groups: dict[LLMJudge, list[Pending]] = {}
+    for request in {request.key: request for request in pending}.values():
+        if not isinstance(request.judge, LLMJudge):
+            raise InputError(f"Only a language model's requests can go in a batch, not {request.judge.info.name}'s.")
+        if not batches.in_batch(store, request.key):
+            groups.setdefault(request.judge, []).append(request)
+    return groups
+
+
+def _drafts(judge: LLMJudge, requests: Sequence[Pending], store: Store) -> Iterator[tuple[Waiting, Any]]:
+    """Each request as it is to be recorded, and its body."""
+    judge.dialect.foresee()
+    _learn_from_faults(judge, requests, store)
+    for key, _, request in requests:
+        draft = judge.dialect.draft(request, batches.rejected_replies(store, key)[-TRIES + 1 :], roomy=True)
+        yield Waiting(key, judge.recipe, request, _as_sent(draft)), draft.outgoing.body
+
+
+def _learn_from_faults(judge: LLMJudge, requests: Sequence[Pending], store: Store) -> None:
+    for told in batches.refusals(store, judge.recipe):
+        fault = Fault(Kind.REJECTED, **told)
+        judge.dialect.adapt(fault, judge.dialect.draft(requests[0].request, (), roomy=True))
+
+
+def _as_sent(draft: Draft) -> dict[str, Any]:
+    return {"wire": draft.wire, "used": dict(draft.used), "cap": draft.cap}
+
+
+def _chunks(drafts: Iterable[tuple[Waiting, Any]]) -> Iterator[list[tuple[Waiting, Any]]]:
+    chunk: list[tuple[Waiting, Any]] = []
+    total = 0
+    for waiting, body in drafts:
+        size = len(json.dumps(provider.openai_line(waiting.key, body))) + 1
+        if chunk and (len(chunk) == provider.MOST_REQUESTS or total + size > provider.MOST_BYTES):
+            yield chunk
+            chunk, total = [], 0
+        chunk.append((waiting, body))
+        total += size
+    if chunk:
+        yield chunk
+
+
+def _check_cost(groups: dict[LLMJudge, list[Pending]], store: Store, max_cost: float) -> None:
+    total, count = 0.0, 0
+    for judge, requests in groups.items():
+        for key, _, request in requests:
+            worst = judge.worst_cost(request, batches.rejected_replies(store, key)[-TRIES + 1 :], batch=True)
+            if worst is None:
+                raise InputError(f"--max-cost needs a price for {judge.info.name}: give --price INPUT,OUTPUT.")
+            total, count = total + worst, count + 1
+    if total > max_cost:
+        raise InputError(
+            f"A batch cannot be stopped at a cost, and {plural(count, 'request')} could cost up to "
+            f"${total:.4f}, more than --max-cost allows. Raise it, or take fewer cases with --limit."
+        )

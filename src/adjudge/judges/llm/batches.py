@@ -1,0 +1,241 @@
+"""The providers' batch APIs: OpenAI's, which others share, and Anthropic's."""
+
+import asyncio
+import json
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from adjudge.core.errors import InputError, JudgeError
+from adjudge.core.exchange import Reply, Request
+from adjudge.core.usage import NO_USAGE
+from adjudge.judges.llm.dialect import Draft
+from adjudge.judges.llm.faults import Fault, Kind, classify
+from adjudge.judges.llm.judge import LLMJudge
+from adjudge.judges.llm.wires import WIRES
+
+MOST_REQUESTS, MOST_BYTES = 50_000, 90_000_000  # in one batch, at the strictest provider
+CREATE_SECONDS = 300
+_PASSING = (Kind.BROKEN, Kind.HUNG, Kind.OVERLOADED, Kind.THROTTLED)
+_CLOCK_SLACK = 600  # seconds by which our clock and the provider's may differ
+
+
+class Status(NamedTuple):
+    state: str  # in the provider's words
+    ended: bool
+    finished: int  # requests
+    results: Sequence[str] = ()  # paths
+    failure: str | None = None  # why the whole batch was turned down
+
+
+class Result(NamedTuple):
+    key: str
+    status: int  # as HTTP would have had it
+    body: Any
+
+
+class InDoubt(JudgeError):
+    """No clear answer came, so the provider may have done what was asked, or may yet."""
+
+
+class Failed(InDoubt):
+    """The provider broke off. It may have done what was asked, but will do no more."""
+
+
+class Missing(JudgeError):
+    """The provider knows no such batch or file."""
+
+
+def openai_line(key: str, body: Mapping[str, Any]) -> dict[str, Any]:
+    return {"custom_id": key, "method": "POST", "url": "/v1/chat/completions", "body": body}
+
+
+def result_of(line: Mapping[str, Any]) -> Result | None:
+    """A line of OpenAI's, vLLM's or Anthropic's results; None if it is no such line."""
+    key, response, result = line.get("custom_id"), line.get("response"), line.get("result")
+    if not isinstance(key, str):
+        return None
+    if isinstance(result, dict):
+        if result.get("type") == "succeeded":
+            return Result(key, 200, result.get("message"))
+        error = result.get("error") or {"message": f"the batch request {result.get('type')}"}
+        return Result(key, 400 if "invalid_request_error" in str(error) else 500, error)
+    response = response if isinstance(response, dict) else {}
+    status = response.get("status_code")
+    if line.get("error"):
+        return Result(
+            key, status if isinstance(status, int) and status >= 400 else 500, {"error": line["error"]}
+        )
+    return (
+        Result(key, status if isinstance(status, int) else 200, response.get("body", response))
+        if response
+        else None
+    )
+
+
+def read_result(
+    judge: LLMJudge, request: Request, draft: Draft, result: Result
+) -> tuple[Reply, Fault | None]:
+    if result.status == 200:
+        try:
+            said = WIRES[draft.wire].read(result.body)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            pass
+        else:
+            return judge.reply(request, draft, said, batch=True), None
+    fault = classify(result.status, {}, json.dumps(result.body))
+    if fault.kind is Kind.INVALID_OUTPUT:
+        return judge.reply(request, draft, judge.kept_back(fault, draft), batch=True), None
+    return Reply("", NO_USAGE, problem=str(judge.channel.error(fault))), fault
+
+
+class BatchAPI(ABC):
+    """Every method raises JudgeError if it fails."""
+
+    path: str
+
+    def __init__(self, judge: LLMJudge) -> None:
+        self._channel, self._name = judge.channel, judge.info.name
+
+    @abstractmethod
+    async def upload(self, bodies: Mapping[str, Any]) -> str | None:
+        """The step before `create`, if there is one. Doing it twice costs nothing."""
+
+    @abstractmethod
+    async def create(self, bodies: Mapping[str, Any], file: str | None) -> str:
+        """Returns the batch's id. It is tried once only, since a second batch would be paid for too."""
+
+    @abstractmethod
+    async def find(self, file: str | None, size: int, created: float, known: Collection[str]) -> str | None:
+        """The batch, if any, that came of a `create` whose reply never arrived."""
+
+    @abstractmethod
+    async def status(self, batch: str) -> Status: ...
+
+    async def cancel(self, batch: str) -> None:
+        await self._text("post", f"{self.path}/{batch}/cancel")
+
+    async def results(self, status: Status) -> AsyncIterator[Result]:
+        for path in status.results:
+            for line in (await self._text("get", path)).split("\n"):
+                if line.strip() and (result := result_of(self._parse(line))):
+                    yield result
+
+    async def _listed(self, cursor: str, since: float) -> AsyncIterator[dict[str, Any]]:
+        """Newest first."""
+        params: dict[str, Any] = {"limit": 100}
+        while True:
+            page = self._parse(await self._text("get", self.path, params=params))
+            for batch in page["data"]:
+                created = batch["created_at"]
+                moment = datetime.fromisoformat(created).timestamp() if isinstance(created, str) else created
+                if moment < since - _CLOCK_SLACK:
+                    return
+                yield batch
+            if not (page.get("has_more") and page["data"]):
+                return
+            params[cursor] = page["data"][-1]["id"]
+
+    async def _text(self, method: str, path: str, tries: int = 4, **content: Any) -> str:
+        for attempt in range(1, tries + 1):
+            try:
+                async with asyncio.timeout(CREATE_SECONDS):
+                    response = await self._channel.transport.request(method, path, **content)
+                if response.status < 300:
+                    return response.text
+                fault = classify(*response)
+            except TimeoutError:
+                fault = Fault(Kind.HUNG, f"no reply in {CREATE_SECONDS} s")
+            except Fault as caught:
+                fault = caught
+            if fault.kind not in _PASSING or attempt == tries:
+                break
+            await asyncio.sleep(min(fault.wait or 0.25 * 2**attempt, 60))
+        if fault.kind in (Kind.KEY, Kind.QUOTA):
+            raise JudgeError(str(self._channel.error(fault)))
+        kinds = {404: Missing, 500: Failed, 503: Failed, 529: Failed}
+        kind = kinds.get(fault.status, JudgeError if 400 <= fault.status < 500 else InDoubt)
+        raise kind(f"The batch API of {self._name} failed: {self._channel.told(fault)}.")
+
+    def _parse(self, text: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(text))
+        except (ValueError, TypeError):
+            raise InDoubt(f"The batch API of {self._name} sent something other than JSON.") from None
+
+
+class _OpenAI(BatchAPI):
+    path = "/batches"
+
+    async def upload(self, bodies: Mapping[str, Any]) -> str:
+        lines = "".join(json.dumps(openai_line(key, body)) + "\n" for key, body in bodies.items())
+        reply = await self._text(
+            "post",
+            "/files",
+            headers={"Content-Type": "multipart/form-data"},
+            body={"purpose": "batch"},
+            files=[("file", ("adjudge.jsonl", lines.encode()))],
+        )
+        return str(self._parse(reply)["id"])
+
+    async def create(self, bodies: Mapping[str, Any], file: str | None) -> str:
+        body = {"input_file_id": file, "endpoint": "/v1/chat/completions", "completion_window": "24h"}
+        return str(self._parse(await self._text("post", self.path, tries=1, body=body))["id"])
+
+    async def find(self, file: str | None, size: int, created: float, known: Collection[str]) -> str | None:
+        async for batch in self._listed("after", created):
+            if batch["input_file_id"] == file:
+                return str(batch["id"])
+        return None
+
+    async def status(self, batch: str) -> Status:
+        found = self._parse(await self._text("get", f"{self.path}/{batch}"))
+        state, counts = found["status"], found.get("request_counts") or {}
+        files = filter(None, (found.get("output_file_id"), found.get("error_file_id")))
+        errors = (found.get("errors") or {}).get("data") or [{}]
+        failure = self._channel.transport.scrub(errors[0].get("message") or "no reason given")
+        return Status(
+            state,
+            state in ("completed", "failed", "expired", "cancelled"),
+            counts.get("completed", 0) + counts.get("failed", 0),
+            [f"/files/{file}/content" for file in files],
+            failure if state == "failed" else None,
+        )
+
+
+class _Anthropic(BatchAPI):
+    path = "/v1/messages/batches"
+
+    async def upload(self, bodies: Mapping[str, Any]) -> None:
+        return None
+
+    async def create(self, bodies: Mapping[str, Any], file: str | None) -> str:
+        body = {"requests": [{"custom_id": key, "params": params} for key, params in bodies.items()]}
+        return str(self._parse(await self._text("post", self.path, tries=1, body=body))["id"])
+
+    async def find(self, file: str | None, size: int, created: float, known: Collection[str]) -> str | None:
+        # A batch carries no name of ours, so it is known by its size and time. Taking another's by
+        # mistake can give no wrong verdict, since results are joined by the requests' keys.
+        gaps = {
+            batch["id"]: abs(datetime.fromisoformat(batch["created_at"]).timestamp() - created)
+            async for batch in self._listed("after_id", created)
+            if batch["id"] not in known and sum(batch["request_counts"].values()) == size
+        }
+        return min(gaps, key=gaps.__getitem__, default=None)
+
+    async def status(self, batch: str) -> Status:
+        found = self._parse(await self._text("get", f"{self.path}/{batch}"))
+        state, counts = found["processing_status"], found["request_counts"]
+        finished = sum(counts.values()) - counts["processing"]
+        return Status(state, state == "ended", finished, [f"{self.path}/{batch}/results"])
+
+
+def batch_api(judge: LLMJudge) -> BatchAPI:
+    provider = judge.channel.endpoint.provider
+    if not provider.batches:
+        offline = " `--batch-out FILE` writes the requests to a file." if provider.wire == "openai" else ""
+        raise InputError(
+            f"--batch works with openai, azure, groq and anthropic, not {provider.name}.{offline}"
+        )
+    return _Anthropic(judge) if provider.wire == "anthropic" else _OpenAI(judge)

@@ -1,0 +1,97 @@
+"""Over real HTTP: passing faults cost no verdict, and lasting ones stop the run at once."""
+
+import zlib
+
+import pytest
+from fake_provider import FakeProvider, Http, in_turn, script
+from fake_provider.script import error
+from replies import field, sensible_reply, verdict
+
+JUDGE = ("--judge", "openai:gpt-5.4-mini")
+
+
+def truth(answer):
+    return "pass" if zlib.crc32(answer.encode()) % 2 else "fail"
+
+
+def test_under_every_kind_of_fault_at_once_each_row_gets_its_right_verdict(fake, judged, cases):
+    fake.reply = script.unreliable(
+        lambda _, user, __: verdict(truth(field(user, "answer"))), seed=1, hangs=0.02
+    )
+    _, verdicts = judged(150, judge_options={"timeout": 1.5})
+    assert [v.outcome for v in verdicts] == [truth(case["answer"]) for case in cases(150)]
+    assert fake.stats["status_429"] and fake.stats["status_500"]
+    assert sum(request.status is None for request in fake.requests) >= 3
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Http(200, "<html>Please wait</html>"),
+        Http(200, {"choices": []}),
+        Http(200, {"error": {"code": 502, "message": "Provider returned error"}}),
+        error(529, "Overloaded"),
+        error(498, "capacity_exceeded"),
+        error(429, 'You exceeded your current quota. "GenerateRequestsPerMinute". Please retry in 0.1s.'),
+    ],
+)
+def test_a_passing_fault_is_tried_again(fake, judged, fault):
+    fake.reply = in_turn(fault, sensible_reply)
+    run, [only] = judged(1)
+    assert only.outcome == "pass" and run.info.usage.calls == 1
+
+
+def test_a_wrong_key_costs_one_request_and_is_not_shown(fake, cli, cases_file):
+    fake.key = "another"
+    ended = cli("run", cases_file(40), *JUDGE, "--judge", "openai:second")
+    assert (ended.status, len(fake.requests)) == (2, 1)
+    assert "OPENAI_API_KEY" in ended.err and "0123456789" not in ended.words
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (script.NO_MODEL, "no model 'gpt-5.4-mini'"),
+        (
+            Http(400, [{"error": {"message": "API key not valid. Please pass a valid API key."}}]),
+            "refused the key",
+        ),
+        (Http(404, "<h1>Not Found</h1>"), "not the address"),
+    ],
+)
+def test_a_wrong_set_up_stops_after_one_request(fake, cli, cases_file, fault, words):
+    fake.reply = in_turn(fault)
+    ended = cli("run", cases_file(40), *JUDGE)
+    assert (ended.status, len(fake.requests)) == (2, 1) and words in ended.words
+
+
+def test_a_fault_that_is_in_every_request_stops_after_a_few(fake, cli, cases_file):
+    fake.reply = in_turn(error(400, "Your organization must be verified."))
+    ended = cli("run", cases_file(40), *JUDGE)
+    assert (ended.status, len(fake.requests)) == (2, 5) and "must be verified" in ended.words
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        script.NO_QUOTA,
+        error(402, "Insufficient credits"),
+        error(400, "Your credit balance is too low to access the Anthropic API."),
+        error(429, "Rate limit reached on tokens per day (TPD). Please try again in 7m3s."),
+        error(429, "Quota exceeded: GenerateRequestsPerDayPerProjectPerModel-FreeTier"),
+        script.rate_limited(retry_after=7200),
+    ],
+)
+def test_a_spent_quota_stops_at_once_and_keeps_what_was_judged(fake, cli, cases_file, fault):
+    fake.reply = in_turn(sensible_reply, sensible_reply, fault)
+    ended = cli("run", cases_file(10), *JUDGE, "--concurrency", 1, "--json")
+    counts = ended.json["criteria"]["correctness"]
+    assert (ended.status, counts["pass"], counts["error"], len(fake.requests)) == (3, 2, 8, 3)
+    assert "quota" in ended.err
+
+
+def test_a_dead_endpoint_stops_the_run(cli, cases_file):
+    with FakeProvider() as gone:
+        pass
+    ended = cli("run", cases_file(40), *JUDGE, "--judge-option", f"base_url={gone.url}")
+    assert ended.status == 3 and "is not answering" in ended.words
