@@ -136,3 +136,40 @@ def test_a_writer_that_was_killed_blocks_no_other():
         [sys.executable, "-c", script + "with locked(pathlib.Path('set.csv')): os._exit(0)"], check=True
     )
     assert adjudge.add_cases("set.csv", NEW)["added"] == ["new"]
+
+
+def test_the_command_adds_from_a_run_or_a_log(cli):
+    rows = [
+        {"id": n, "question": f"Q{n}?", "answer": text, "reference": "yes"}
+        for n, text in enumerate(["yes", "no", "eh"])
+    ]
+    adjudge.evaluate(rows, "equals", name="night")
+    assert cli("cases", "add", "set.csv", "--from", "night", "--outcome", "fail", "--json").json["added"] == [
+        "1",
+        "2",
+    ]
+    said = [{"role": "user", "content": "Any hats?"}, {"role": "assistant", "content": "Sure"}]
+    Path("log.jsonl").write_text(json.dumps({"request_id": "r7", "messages": said}) + "\n")
+    command = (
+        "cases",
+        "add",
+        "set.csv",
+        "--from",
+        "log.jsonl",
+        "--case",
+        "r7",
+        "--unanswerable",
+        "--tag",
+        "live",
+    )
+    assert "Added 1 case (r7) to set.csv, which has 3." in cli(*command).words
+    assert "r7 is there already" in cli(*command).words
+    added = read_cases("set.csv").cases[-1]
+    assert (added.question, added.answerable, added.tags) == ("Any hats?", False, ("live",))
+    for arguments, cause in [
+        ([], "Choose the cases"),
+        (["--case", "9"], "no case '9'"),
+        (["--all", "--reference", "x"], "answer to one case"),
+    ]:
+        ended = cli("cases", "add", "set.csv", *arguments)
+        assert ended.status == 2 and cause in ended.words

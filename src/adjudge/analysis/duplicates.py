@@ -11,7 +11,7 @@ NEAR = 0.8  # the share of their three-letter pieces that two near-duplicates ha
 _BANDS, _ROWS = 20, 6  # a pair at NEAR agrees on a whole band, and so is compared, 99.8% of the time
 _NEIGHBOURS = 3
 _CHUNK = 500  # texts hashed at once, to bound memory
-# Punctuation that ends or encloses a word. `C++`, `-5`, `3.5` and `<` keep theirs, since it changes the sense.
+# Punctuation that ends or encloses a word. `C++`, `-5`, `3.5` and `<` keep theirs, which has a meaning.
 _PUNCTUATION = re.compile(r"""[.,;:!?]+(?![^\s"'’”)])|["'‘’“”«»()`¿¡。、]""")
 
 
@@ -21,7 +21,7 @@ def normal(text: str) -> str:
 
 
 def subject(case: Case) -> Hashable:
-    """Equal for two cases that ask the same. One without a question, such as a summary, is known by its texts."""
+    """Equal for two cases that ask the same. One with no question, like a summary, is known by its texts."""
     if case.question:
         return normal(case.question), *(normal(m.content) for m in case.history if m.role != "system")
     return None, normal(case.answer or ""), case.contexts or ()

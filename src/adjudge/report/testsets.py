@@ -1,0 +1,96 @@
+"""Test sets on a terminal: what was written, found or added."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+
+from adjudge.core.text import clip, plural
+from adjudge.report.figures import dollars, percent, usage_line
+from adjudge.report.terminal import indented, text
+
+_SHOWN = 5
+_DROPPED = {
+    "duplicate": "repeated another",
+    "copied": "copied the source",
+    "answerable": "had an answer after all",
+    "incomplete": "lacked a question or a reference",
+}
+_SETS = {
+    "conflicting_references": "Conflicting references",
+    "duplicates": "Duplicates",
+    "near_duplicates": "Near-duplicates",
+}
+
+
+def generated_view(result: Mapping[str, Any]) -> RenderableType:
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in result["kinds"].items())
+    written = f"{plural(result['cases'], 'case')} from {plural(result['sources'], 'source')}"
+    lines = [
+        f"Wrote {written} to {result['file']}: {kinds}." if kinds else f"Got {written}, and wrote no file."
+    ]
+    if dropped := result["dropped"]:
+        lines.append(f"Dropped {', '.join(f'{n:,} that {_DROPPED[why]}' for why, n in dropped.items())}.")
+    for why, count in list(result["errors"].items())[:3]:
+        lines.append(f"Incomplete: {plural(count, 'request')} got no answer. {clip(why, 300)}")
+    return Group(*map(text, lines), text((usage_line(result["usage"]), "dim")))
+
+
+def writing_forecast_view(forecast: Mapping[str, Any]) -> RenderableType:
+    usage, cases = forecast["usage"], plural(forecast["most_cases"], "case")
+    lines = [
+        f"Dry run: up to {cases} from {plural(forecast['sources'], 'source')}",
+        f"Expected: {usage_line(usage)}. Tokens are estimated.",
+        "No price is known for this model. Give one with --price INPUT,OUTPUT."
+        if usage["cost_usd"] is None
+        else f"If every reply ran to its cap: {dollars(forecast['worst_cost_usd'])}.",
+    ]
+    if sample := forecast["sample"]:
+        lines += ["", "Sample prompt:", "", sample["system"], "", sample["user"]]
+    return text("\n".join(lines))
+
+
+def check_view(found: Mapping[str, Any]) -> RenderableType:
+    drop = found["detectable_drop"]
+    power = (
+        "These cases are too few, or too closely grouped, to show any drop beyond noise."
+        if drop is None
+        else f"The smallest drop in a pass rate that they can detect is about {drop * 100:.1f} points."
+    )
+    title = f": {plural(found['cases'], 'case')}, {percent(found['generated_share'])} of them generated"
+    return Group(text((found["source"], "bold"), title), text(power), "", *_findings(found), "")
+
+
+def _findings(found: Mapping[str, Any]) -> Iterator[RenderableType]:
+    for key, title in _SETS.items():
+        yield _finding(title, len(found[key]), plural(len(found[key]), "question"))
+        for each in found[key][:_SHOWN]:
+            yield indented(text((_some(each["ids"]), "dim"), "  ", clip(each["question"] or "", 70)))
+    missing, thin, absent = found["missing_references"], found["thin_slices"], found["absent_kinds"]
+    yield _finding("Missing references", len(missing), f"{len(missing):,} ({_some(missing)})")
+    yield _finding("Thin slices", len(thin), _some([f"{name} ({n})" for name, n in thin.items()], 12))
+    yield _finding("Absent kinds of hard case", len(absent), f"{', '.join(absent)} (known by these tags)")
+
+
+def _finding(title: str, count: int, details: str) -> RenderableType:
+    return text((f"{title}: ", "bold"), (details, "yellow") if count else ("none", "green"))
+
+
+def added_view(result: Mapping[str, Any]) -> RenderableType:
+    added, duplicates = result["added"], result["duplicates"]
+    ids = f" ({_some(added)})" * bool(added)
+    lines = [f"Added {plural(len(added), 'case')}{ids} to {result['file']}, which has {result['cases']:,}."]
+    for each in duplicates[:_SHOWN]:
+        advice = " Its reference differs: to correct it, edit the file." * each["reference_differs"]
+        lines.append(f"{each['id']} is there already, as {each['of']}.{advice}")
+    if len(duplicates) > _SHOWN:
+        lines.append(f"So are {len(duplicates) - _SHOWN:,} more.")
+    if bare := result["without_reference"]:
+        lines.append(f"No reference yet, which correctness needs: {_some(bare)}.")
+    if result["left_out"]:
+        lines.append(f"Left out, since the file has no column for them: {', '.join(result['left_out'])}.")
+    return text("\n".join(lines))
+
+
+def _some(names: Sequence[str], most: int = _SHOWN) -> str:
+    return ", ".join(clip(name, 50) for name in names[:most]) + ", …" * (len(names) > most)

@@ -1,0 +1,71 @@
+import asyncio
+import random
+import string
+from itertools import combinations
+from pathlib import Path
+
+import adjudge
+from adjudge.analysis import duplicates
+from adjudge.analysis.duplicates import NEAR, likeness, near_duplicates
+
+SET = """id,question,reference,tags,answerable
+a,How long do refunds take?,5 days,"pay, generated",
+b,how long do  REFUNDS take,Two weeks,pay,
+c,Can I return the ear tips that I have opened?,No,Multi Step,
+d,Can I return the ear tips that I have opened now?,No,pay,
+e,Do you sell gift wrap?,,,no
+f,When do you open?,,,
+g,Is it C++?,"[""Yes"", ""Sure""]",,
+h,Is it C++?,yes.,,
+i,Is it C?,No,,
+"""
+
+
+def test_each_kind_of_fault_is_found(cli):
+    Path("set.csv").write_text(SET)
+    found = cli("cases", "check", "set.csv", "--min-slice", 3, "--by", "tag", "--json").json
+    assert [each["ids"] for each in found["duplicates"]] == [["a", "b"], ["g", "h"]]
+    assert [each["ids"] for each in found["conflicting_references"]] == [["a", "b"]]
+    assert [each["ids"] for each in found["near_duplicates"]] == [["c", "d"]]
+    assert found["missing_references"] == ["f"]
+    assert found["thin_slices"] == {"tag=generated": 1, "tag=multi step": 1}
+    assert found["absent_kinds"] == ["ambiguous", "other-language"]
+    assert found["generated_share"] == 1 / 9
+    ended = cli("cases", "check", "set.csv")
+    assert ended.status == 0 and "Conflicting references: 1 question a, b How long" in ended.words
+    assert cli("cases", "check", "set.csv", "--strict").status == 1
+
+
+def test_one_question_after_two_conversations_is_no_duplicate():
+    rows = [{"question": "And the price?", "history": [said, "Yes."]} for said in ("Any hats?", "Any shoes?")]
+    found = asyncio.run(adjudge.acheck_cases(rows))
+    assert found["duplicates"] == found["near_duplicates"] == []
+
+
+def test_groups_and_copies_add_no_power():
+    def drop(rows):
+        return adjudge.check_cases(rows)["detectable_drop"]
+
+    rows = [{"question": f"Question {n}"} for n in range(400)]
+    grouped = [row | {"group": n // 4} for n, row in enumerate(rows)]
+    assert drop(rows) < drop(rows[:100]) == drop(rows[:100] * 4) == drop(grouped)
+    assert drop(rows[:2]) is None
+
+
+def test_near_duplicates_match_a_comparison_of_all_pairs():
+    draw = random.Random(0)
+    words = ["".join(draw.choices(string.ascii_lowercase + "äß語", k=draw.randint(1, 8))) for _ in range(200)]
+    texts = ["", "a", *(" ".join(draw.choices(words, k=draw.randint(4, 20))) for _ in range(150))]
+    texts += [" ".join([*text.split()[1:], draw.choice(words)]) for text in texts[2:]]
+    close = {(j, i) for i, j in combinations(range(len(texts)), 2) if likeness(texts[i], texts[j]) >= NEAR}
+    found = set(near_duplicates(texts).items())
+    assert found <= close and len(found) >= 0.98 * len(close) > 40
+
+
+def test_texts_that_all_look_alike_take_one_comparison_each(monkeypatch):
+    compared = []
+    monkeypatch.setattr(duplicates, "likeness", lambda *pair: compared.append(pair) or likeness(*pair))
+    found = near_duplicates(
+        [f"could you please tell me where my order {n} is at the moment" for n in range(5000)]
+    )
+    assert 4900 < len(found) <= len(compared) < 5000
