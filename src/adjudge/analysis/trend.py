@@ -1,0 +1,141 @@
+"""Rates over time, and the drops among them that are beyond noise."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any, NamedTuple
+
+from adjudge.analysis.comparability import differences
+from adjudge.analysis.rates import tally
+from adjudge.analysis.slices import slices
+from adjudge.analysis.spending import spending
+from adjudge.core.case import Case
+from adjudge.core.run import RunInfo
+from adjudge.core.verdict import Outcome, Verdict
+from adjudge.stats.alarm import drop_p_value, effective_counts
+
+Judged = list[tuple[Case, Verdict]]
+Series = dict[tuple[date, str], Judged]
+"""One criterion's verdicts, by their period's first day and their measure, in order of time."""
+
+
+class Event(NamedTuple):
+    case: Case  # it has a time
+    judged: Mapping[str, tuple[Verdict, RunInfo]]  # by criterion, with the run that gave the verdict
+
+
+@dataclass(frozen=True)
+class Period:
+    """In UTC. A week starts on Monday."""
+
+    days: int
+    shown: int  # how many, by default
+    baseline: int  # how many earlier ones each is held against
+
+    def start(self, time: str) -> date:
+        day = date.fromisoformat(time[:10])
+        return day - timedelta(day.weekday() % self.days)
+
+    def label(self, start: date) -> str:
+        return start.isoformat() if self.days == 1 else "{}-W{:02}".format(*start.isocalendar())
+
+
+PERIODS = {"day": Period(1, 14, 7), "week": Period(7, 12, 4)}
+
+
+class Timeline:
+    def __init__(self, events: Sequence[Event], period: Period, by: Iterable[str] | None = None) -> None:
+        """`events` are in order of time."""
+        self._events, self._period = events, period
+        self._starts = [period.start(event.case.time or "") for event in events]
+        self.starts = list(dict.fromkeys(self._starts))
+        runs = {info.id: info for event in events for _, info in event.judged.values()}
+        self._measures = {
+            (id, name): info.measure(name) for id, info in runs.items() for name in info.criteria
+        }
+        self._infos = {(name, measure): runs[id] for (id, name), measure in self._measures.items()}
+        self.overall = self._series(range(len(events)))
+        sliced = slices([event.case for event in events], by)
+        self.sliced = {name: self._series(positions) for name, positions in sliced.items()}
+
+    def _series(self, positions: Iterable[int]) -> dict[str, Series]:
+        found: dict[str, Series] = {}
+        for at in positions:
+            case, judged = self._events[at]
+            for name, (verdict, info) in judged.items():
+                key = self._starts[at], self._measures[info.id, name]
+                found.setdefault(name, {}).setdefault(key, []).append((case, verdict))
+        return found
+
+    def traffic(self, first: date) -> list[dict[str, Any]]:
+        cases: dict[date, list[Case]] = {}
+        for start, event in zip(self._starts, self._events, strict=True):
+            cases.setdefault(start, []).append(event.case)
+        return [
+            {"period": self._period.label(start), "cases": len(each)}
+            | {measure: spending(each, measure) for measure in ("cost", "latency")}
+            for start, each in cases.items()
+            if start >= first
+        ]
+
+    def points(self, criteria: Mapping[str, Series], first: date) -> dict[str, list[dict[str, Any]]]:
+        """A period in which the judge changed has a point for each judge."""
+        return {name: list(self._points(name, series, first)) for name, series in criteria.items()}
+
+    def _points(self, name: str, series: Series, first: date) -> Iterator[dict[str, Any]]:
+        before: RunInfo | None = None
+        for (start, measure), judged in series.items():
+            info = self._infos[name, measure]
+            if start >= first:
+                changes = differences(before, info, name) if before and before is not info else []
+                point = {"period": self._period.label(start), "judge": info.judge_name, "measure": measure}
+                yield point | {"judge_changed": changes} | tally(judged).to_json()
+            before = info
+
+    def watched(self, today: date) -> list[date]:
+        """The newest period. While that is still going on, also the one before, which may have just ended."""
+        return (
+            self.starts[-2:] if self.starts[-1] + timedelta(self._period.days) > today else self.starts[-1:]
+        )
+
+    def comparisons(
+        self, watched: Sequence[date], confidence: float, min_drop: float
+    ) -> list[dict[str, Any]]:
+        """Bonferroni's bound holds for all of them together.
+
+        The overall rates get half of the allowance, so that many small slices do not blunt their tests.
+        """
+        whole = list(self._compare(None, self.overall, watched))
+        parts = [each for name, part in self.sliced.items() for each in self._compare(name, part, watched)]
+        allowance = (1 - confidence) / (2 if whole and parts else 1)
+        return [
+            each | {"dropped": each["p_value"] <= allowance / len(family) and -each["change"] >= min_drop}
+            for family in (whole, parts)
+            for each in family
+        ]
+
+    def _compare(
+        self, part: str | None, criteria: Mapping[str, Series], watched: Sequence[date]
+    ) -> Iterator[dict[str, Any]]:
+        for name, series in criteria.items():
+            for start, measure in (key for key in series if key[0] in watched):
+                earlier = [each for each in self.starts if each < start][-self._period.baseline :]
+                before = tally(past := [pair for each in earlier for pair in series.get((each, measure), ())])
+                after = tally(now := series[start, measure])
+                if before.pass_rate.value is not None and after.pass_rate.value is not None:
+                    yield {
+                        "criterion": name,
+                        "slice": part,
+                        "period": self._period.label(start),
+                        "before": before.pass_rate.to_json(),
+                        "after": after.pass_rate.to_json(),
+                        "change": after.pass_rate.value - before.pass_rate.value,
+                        "p_value": drop_p_value(_counts(past), _counts(now)),
+                    }
+
+
+def _counts(judged: Judged) -> tuple[int, int]:
+    decided = [
+        (case.group, verdict.outcome is Outcome.PASS) for case, verdict in judged if verdict.outcome.decided
+    ]
+    return effective_counts([passed for _, passed in decided], [group for group, _ in decided])

@@ -1,0 +1,67 @@
+"""`adjudge trend`"""
+
+import shlex
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from adjudge.cli.options import JsonOption, StoreOption, print_json, say, store_flag
+
+app = Typer()
+
+
+@app.command()
+def trend(
+    runs: Annotated[
+        str | None,
+        Argument(metavar="[NAME]", help="The runs' --name. Default: that of the newest run of a log."),
+    ] = None,
+    period: Annotated[str, Option(metavar="day|week", help="What one row covers.")] = "day",
+    last: Annotated[int | None, Option(metavar="N", help="How many. Default: 14 days, or 12 weeks.")] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Show and watch the slices by this column, or `tag`.")
+    ] = None,
+    criteria: Annotated[
+        list[str] | None, Option("--criterion", "-c", metavar="NAME", help="Only this criterion.")
+    ] = None,
+    confidence: Annotated[
+        float, Option(metavar="P", help="At most 1 - P of checks on a steady system raise the alarm.")
+    ] = 0.99,
+    min_drop: Annotated[float, Option(metavar="X", help="Ignore smaller drops, such as under 0.02.")] = 0.0,
+    review: Annotated[
+        int | None, Option(metavar="N", help="Queue N cases of the last full week for review, once a week.")
+    ] = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show production's rates over time. Exits with 1 on a drop beyond noise."""
+    from adjudge.api import trend as api
+    from adjudge.report.terminal import show
+    from adjudge.report.trend import trend_view
+
+    columns = [column for column in by or () if column not in ("day", "week")]
+    found = api.trend(
+        runs,
+        period=next((column for column in by or () if column not in columns), period),  # `--by week`
+        last=last,
+        by=columns,
+        criteria=criteria or (),
+        confidence=confidence,
+        min_drop=min_drop,
+        review=review,
+        store=store,
+    )
+    if as_json:
+        print_json(found)
+    else:
+        show(trend_view(found, bool(columns)))
+        run, flag = shlex.quote(found["name"] or "latest"), store_flag(store)
+        if found["drops"]:
+            say(f"Next: `adjudge show {run}{flag} --outcome fail`, and `adjudge cases add` for the worst.")
+        elif found["errors"]:
+            say(f"Next: `adjudge show {run}{flag} --outcome error`. The next run asks for them again.")
+        elif found["review"] and any(found["review"]["waiting"].values()):
+            say(f"Next: `adjudge review {shlex.quote(found['review']['run'])}{flag}`.")
+        elif review and not found["review"]:
+            say("No week has ended yet, so there is no sample to review.")
+    raise Exit({"drop": 1, "incomplete": 3}.get(found["result"], 0))
