@@ -1,0 +1,83 @@
+"""A real Ray cluster for tests and benchmarks, in a network namespace that has nothing but loopback."""
+
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+# Told `127.0.0.1`, Ray looks for a route outwards to name itself by. Other loopback addresses it takes as given.
+HOST = "127.0.0.2"
+ADDRESS = f"{HOST}:6379"
+
+
+def isolated(*command):
+    """The command, in namespaces of its own: it reaches no network, and its processes all end with it."""
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    namespaces = ["unshare", *as_root, "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    return [*namespaces, "sh", "-c", 'ip link set lo up && "$@"', "sh", *map(str, command)]
+
+
+def why_not_isolated():
+    """None if `isolated` works on this machine."""
+    if sys.platform != "linux":
+        return "network namespaces need Linux"
+    try:
+        tried = subprocess.run(isolated("true"), capture_output=True, text=True)
+    except OSError as error:
+        return str(error)
+    return f"no network namespace can be made: {tried.stderr.strip()}" if tried.returncode else None
+
+
+@contextmanager
+def cluster(*cpus):
+    """Starts a node with each number of CPUs, and yields their processes, each the leader of a group."""
+    routes = Path("/proc/net/route").read_text().splitlines()[1:]
+    assert not routes, "start Ray only under `isolated`"
+    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
+        # Even with its reports off, a head node asks cloud metadata addresses where it runs, unless its
+        # home holds this file. It also reports that reports are off, unless it has no URL to report to.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        os.environ |= {
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # a driver then names itself by loopback
+            "RAY_TMPDIR": folder,
+            "HF_HUB_OFFLINE": "1",
+        }
+        cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+        environment = os.environ | {"HOME": folder, "XDG_CACHE_HOME": cache}
+        del environment["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]  # with it, no second node could join
+        nodes = []
+        try:
+            for count in cpus:
+                role = [f"--address={ADDRESS}"] if nodes else ["--head", "--include-dashboard=false"]
+                nodes.append(
+                    _start([*role, f"--num-cpus={count}"], environment, Path(folder, f"{len(nodes)}.log"))
+                )
+            yield nodes
+        finally:
+            for node in reversed(nodes):
+                if node.poll() is None:
+                    os.killpg(node.pid, 9)
+                node.wait()
+
+
+def _start(options, environment, log):
+    command = [sys.executable, "-u", "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"]
+    with log.open("w") as file:
+        node = subprocess.Popen(
+            [*command, "--object-store-memory=100000000", f"--node-ip-address={HOST}", *options],
+            env=environment,
+            stdout=file,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    while "Ray runtime started" not in log.read_text():
+        assert node.poll() is None, log.read_text()
+        time.sleep(0.1)
+    return node
