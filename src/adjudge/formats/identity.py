@@ -29,7 +29,7 @@ def request_id(layout: Layout, row: Row) -> str | None:
         if type(reply := response.get("id")) is str and len(reply) >= _UNIQUE:
             return reply
         moment = moment or response_time(response)
-    if not is_stamp(moment):
+    if not moment or not is_stamp(moment):
         return None
     question = layout.question and layout.question(row)
     said = _last_said(layout.messages(row) if layout.messages else request_messages(question)) or question
@@ -47,11 +47,13 @@ def _last_said(messages: Any) -> Any:
 def content_id(layout: Layout, row: Row) -> str:
     """From what the system under test was given. Its answer and its system prompt may change between runs."""
     fields: Row = {}
-    if (talk := _plain_talk(layout, row)) is None:
+    if found := _plain_talk(layout, row):
+        question, talk = found
+    else:
         fields = layout.fields(row := plain(row), texts_only=True)
-        talk = [*fields.get("history", ()), ("user", fields.get("question", ""))]
-    *history, (_, question) = [(role, _spelling(text)) for role, text in talk if role != "system"]
-    if question:
+        question, talk = fields.get("question", ""), fields.get("history", ())
+    history = [(role, _spelling(text)) for role, text in talk if role != "system"] if talk else []
+    if question := _spelling(question):
         return digest([question, history] if history else question, _LENGTH)
     given = {name: fields[name] for name in ("contexts", "reference", "key_facts") if fields.get(name)}
     if not given and not history:
@@ -60,27 +62,31 @@ def content_id(layout: Layout, row: Row) -> str:
     return digest([given, history], _LENGTH)
 
 
-def _plain_talk(layout: Layout, row: Row) -> list[tuple[str, str]] | None:
-    """The turns up to the question, where they are plain text: a short cut for the lines of a large log."""
+def _plain_talk(layout: Layout, row: Row) -> tuple[str, list[tuple[str, str]]] | None:
+    """The question and history where they are plain text: a short cut for the lines of a large log."""
     if "history" in layout.places or "turns" in layout.places or (layout.question and layout.messages):
         return None
     if layout.question:
         text = read_text(question) if type(question := layout.question(row)) is str else ""
-        return [("user", text)] if text and text[0] not in "[{" else None
+        return (text, []) if text and text[0] not in "[{" else None
     if not layout.messages or type(messages := layout.messages(row)) is not list or layout.mapping:
         return None
-    talk, asked = [], 0
+    talk: list[tuple[str, str]] = []
+    asked = -1
     for message in messages:
-        if type(message) is not dict or len(message) != 2 or type(text := message.get("content")) is not str:
+        if type(message) is not dict or type(text := message.get("content")) is not str or not text:
             return None
-        if (role := message.get("role")) not in ("user", "assistant", "system") or not (
-            text := read_text(text)
-        ):
+        if (role := message.get("role")) == "user":
+            asked = len(talk)
+        elif role == "system":
+            continue
+        elif role != "assistant":
             return None
         talk.append((role, text))
-        if role == "user":
-            asked = len(talk)
-    return talk[:asked] or None
+    if asked < 0:
+        return None
+    history = [(role, said) for role, text in talk[:asked] if (said := read_text(text))] if asked else []
+    return read_text(talk[asked][1]), history
 
 
 def _spelling(text: str) -> str:

@@ -38,7 +38,7 @@ def is_stamp(value: Any) -> bool:
     """Whether a `time` can be a point in time, and is not a duration or a time of day."""
     if type(value) is str:
         return len(value) > 9 and ("." not in value[:4] or value.count(".") > 1)
-    return value > 1e8 if isinstance(value, int | float) else isinstance(value, date)
+    return value > 1e8 if isinstance(value, (int, float)) else isinstance(value, date)
 
 
 def response_time(response: Any) -> Any:
