@@ -101,8 +101,14 @@ def _environment(escape: Callable[[str], str]) -> Any:
     from jinja2 import StrictUndefined
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+    class Missing(StrictUndefined):
+        """An error to print, but `{% if name %}` may ask for it."""
+
+        def __bool__(self) -> bool:  # type: ignore[override]
+            return False
+
     environment = ImmutableSandboxedEnvironment(
-        undefined=StrictUndefined, keep_trailing_newline=True, finalize=lambda value: escape(as_text(value))
+        undefined=Missing, keep_trailing_newline=True, finalize=lambda value: escape(as_text(value))
     )
     environment.filters |= {"dump": _dump, "load": json.loads}  # as promptfoo's templates have them
     return environment

@@ -12,7 +12,7 @@ from adjudge.core.errors import InputError, suggestion
 from adjudge.core.verdict import Outcome, Verdict
 from adjudge.engine.targets.base import Inputs
 from adjudge.engine.targets.caller import Answer
-from adjudge.engine.targets.outputs import DETAILS, PRODUCED
+from adjudge.engine.targets.outputs import DETAILS, PROBLEM, PRODUCED
 from adjudge.formats.cases import case_fields
 from adjudge.formats.columns import ALIASES, squeezed
 from adjudge.formats.values import plain, to_json
@@ -22,7 +22,6 @@ _EXPECTED = ("reference", "key_facts", "expected_tool_calls", "source_id")
 _SOUNDS_EXPECTED = re.compile(r"expected|gold|groundtruth|answerable$")
 _OF_AN_ANSWER = (*PRODUCED, "time")
 _SAMPLE = 200
-PROBLEM = "target_problem"
 
 
 class Columns:
@@ -88,7 +87,7 @@ class Columns:
         }
 
         def filled(case: Case, answer: Answer) -> Case:
-            new = answer.get("fields") or {PROBLEM: answer.get("fail") or answer.get("error")}
+            new = answer.get("fields") or {PROBLEM: _problem(answer)}
             row = {column: case.row.get(column) for column in kept}
             row |= {name: plain(getattr(case, name)) for name in rescued}
             row |= {name: new.get(name) for name in produced}
@@ -97,7 +96,7 @@ class Columns:
                 fields["contexts"], row["contexts"] = case.contexts, plain(case.contexts)
             if case.generator and not self._holders["generator"]:  # --generator names the new one
                 fields["generator"] = case.generator
-            return replace(case, **fields, row=row, unanswered=_unanswered(answer))
+            return replace(case, **fields, row=row, unanswered=unanswered(row))
 
         cases = [filled(*pair) for pair in zip(self._cases.cases, answers, strict=True)]
         fields = self._cases.fields.difference(replaced).union(name for name in produced if name in FIELDS)
@@ -149,7 +148,13 @@ def _is_called(column: str, field: str) -> bool:
     return any(squeezed(column) == alias.replace("_", "") for rank in ALIASES[field] for alias in rank)
 
 
-def _unanswered(answer: Mapping[str, Any]) -> Verdict | None:
-    if "fail" in answer:
-        return Verdict(Outcome.FAIL, 0.0, answer["fail"])
-    return Verdict.error(answer["error"]) if "error" in answer else None
+def _problem(answer: Answer) -> str:
+    return f"fail: {answer['fail']}" if "fail" in answer else f"error: {answer['error']}"
+
+
+def unanswered(row: Mapping[str, Any]) -> Verdict | None:
+    """Why the target gave no answer, from a row of a run or of its `--out` file."""
+    outcome, _, reason = str(row.get(PROBLEM) or "").partition(": ")
+    if outcome == "fail":
+        return Verdict(Outcome.FAIL, 0.0, reason)
+    return Verdict.error(reason) if outcome == "error" else None

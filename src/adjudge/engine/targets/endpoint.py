@@ -70,9 +70,9 @@ class HttpTarget(Target):
         self._session: aiohttp.ClientSession | None = None
 
     def check(self, inputs: Inputs) -> None:
-        self._request(inputs)
+        self.request(inputs)
 
-    def _request(self, inputs: Inputs) -> tuple[str, Any]:
+    def request(self, inputs: Inputs) -> tuple[str, Any]:
         whole = None if self._method == "get" else inputs
         return self._url.render(inputs), self._body.render(inputs, typed=True) if self._body else whole
 
@@ -83,7 +83,7 @@ class HttpTarget(Target):
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
             trust_env=self._by_proxy,
         )
-        url, body = self._request(inputs)
+        url, body = self.request(inputs)
         try:
             # A redirect could take the case and the headers to a host that the user did not name.
             async with self._session.request(

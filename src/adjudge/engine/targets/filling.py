@@ -2,8 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from adjudge.core.case import CaseSet
@@ -21,6 +21,7 @@ from adjudge.store import targets as stored
 from adjudge.store.database import Store
 
 _log = logging.getLogger("adjudge")
+_diverted: list[Any] = []
 
 
 async def fill_in(
@@ -36,8 +37,7 @@ async def fill_in(
     """The cases with the target's answers, and a description of the target that holds no secret."""
     if isinstance(target, str):
         load_env_file()
-    # What a user's module prints must not end up in the result of --json.
-    with nullcontext() if callable(target) else redirect_stdout(sys.stderr):
+    with nullcontext() if callable(target) else prints_to_stderr():
         given, columns = Options(options), Columns(cases)
         window = int(given.number("concurrency", 8, 1, 4096, whole=True))
         timeout = given.number("timeout", 120, 0.001, 86400)
@@ -78,6 +78,17 @@ async def fill_in(
     return columns.answered(
         [answers[at] for at in range(len(inputs))], [*system.names, *sent]
     ), system.description
+
+
+@contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """What a user's module prints must not end up in `--json`. Runs may overlap and end in any order."""
+    _diverted.append(sys.stdout)
+    sys.stdout = sys.stderr
+    try:
+        yield
+    finally:
+        sys.stdout = _diverted.pop()
 
 
 def _attempt(

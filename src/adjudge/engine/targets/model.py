@@ -31,7 +31,7 @@ class ModelTarget(Target):
         if not self.names:
             raise InputError("The target's prompt does not hold the case. Put {{question}} in it.")
         try:
-            self._model = LLMJudge(spec, timeout=options.given.get("timeout"), **options.starting(""))
+            self._model = LLMJudge(spec, **{"timeout": options.given.get("timeout")} | options.starting(""))
         except InputError as error:
             raise InputError(str(error).replace("judge option", "target option")) from None
         transport: Any = self._model.channel.transport
@@ -41,6 +41,7 @@ class ModelTarget(Target):
         self.identity = [info.name, info.endpoint, info.settings, self._prompt.text, self._system.text]
 
     def check(self, inputs: Inputs) -> None:
+        self._model.channel.endpoint.check_ready()
         self.request(inputs)
 
     def request(self, inputs: Inputs) -> Request:

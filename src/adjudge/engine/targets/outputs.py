@@ -14,6 +14,7 @@ from adjudge.formats.values import plain, structure
 
 PRODUCED = ("answer", "contexts", "tool_calls", "retrieved_ids", "generator", "cost", "latency")
 DETAILS = "target_details"  # whatever else it returned
+PROBLEM = "target_problem"  # why there is no answer
 _REPLY_KEYS = ("reply", "text", "result", "content", "message")
 # A target cannot change the test, and a key of its reply that has such a name is not read as one.
 _NOT_READ = {name: "" for name in FIELDS if name not in PRODUCED}

@@ -24,7 +24,8 @@ def open_target(spec: Spec, options: Options, visible: Collection[str], budget: 
     if callable(spec):
         named = getattr(spec, "func", spec)  # of a partial
         named = named if hasattr(named, "__qualname__") else type(named)
-        return FunctionTarget(spec, f"{named.__module__}:{named.__qualname__}", visible)
+        module = getattr(named, "__module__", "builtins")
+        return FunctionTarget(spec, f"{module}:{named.__qualname__}", visible)
     if not isinstance(spec, str):
         raise InputError(f"A target is a function, or {_FORMS}.")
     spec = spec.strip()

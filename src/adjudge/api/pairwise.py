@@ -1,0 +1,196 @@
+"""Which system gives the better answers?"""
+
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Unpack
+
+from adjudge.analysis.matchups import matchups
+from adjudge.analysis.pairwise import against_people, summarize_pairs, systems_of
+from adjudge.api.bench import JudgeOptions, check_option_names, open_bench
+from adjudge.api.blocking import blocking
+from adjudge.api.evaluate import adry_run
+from adjudge.api.runs import Run, check_run_name, load_run, record_run
+from adjudge.core.case import Case, CaseSet
+from adjudge.core.errors import InputError
+from adjudge.core.run import JudgeInfo, Result, RunData, RunInfo
+from adjudge.criteria.pairwise import NAME, Preference, recorded_verdict
+from adjudge.engine.targets.columns import unanswered
+from adjudge.formats.cases import read_cases
+from adjudge.formats.columns import ALIASES, squeezed
+from adjudge.formats.export import check_output, write_run
+from adjudge.formats.pairs import read_pairs, recorded_orders, winners
+from adjudge.formats.tables import RUN_KEY, Reader, Source
+from adjudge.store.database import Store
+
+System = Source | Run
+"""A run, a run's name or id, a file, dicts or a data frame."""
+
+
+class PairwiseOptions(JudgeOptions, total=False):
+    """The options of `adjudge pairwise`, under the same names."""
+
+    instructions: str | None  # what makes an answer better, beyond being right and helpful
+    judge_column: str | Sequence[str] | None  # verdicts recorded elsewhere, in place of a judge
+    human_column: str | None  # people's choices, to measure the verdicts against
+    names: Sequence[str] | None  # of the systems; by default, the runs' and files' own
+    map: Mapping[str, str] | None
+    limit: int | None
+    name: str | None
+    out: str | os.PathLike[str] | None
+
+
+@dataclass(repr=False)
+class PairwiseRun(Run):
+    """A run whose `summary` also holds the win rates, the ranking and the position bias."""
+
+    def __repr__(self) -> str:
+        from adjudge.report.pairwise import pairwise_view
+        from adjudge.report.terminal import as_text
+
+        return as_text(pairwise_view(self, self.summary))
+
+    def _repr_html_(self) -> str:
+        from adjudge.report.pairwise import pairwise_view
+        from adjudge.report.terminal import as_html
+
+        return as_html(pairwise_view(self, self.summary))
+
+
+async def apairwise(*systems: System, **options: Unpack[PairwiseOptions]) -> PairwiseRun:
+    """Judges each two systems' answers in both orders, and saves the run.
+
+    Give two or more systems, or one table with `answer_a` and `answer_b`, or with recorded verdicts.
+    """
+    cases, preference = _prepare(systems, options)
+    human, recorded = options.get("human_column"), options.get("judge_column")
+    choices = winners(cases, human) if human else None
+    if recorded:
+        data = _recorded(cases, preference, [recorded] if isinstance(recorded, str) else recorded)
+    else:
+        async with open_bench(options) as bench:
+            data = await bench.judge(cases, [preference.criterion])
+        for case, verdicts in data.results:
+            verdicts[NAME] = preference.settled(case, verdicts[NAME])
+    data.info.name = options.get("name")
+    with Store(options.get("store")) as store:
+        run = record_run(data, store)
+    if out := options.get("out"):
+        write_run(run, Path(out))
+    people = None if choices is None else against_people(list(run.verdicts(NAME)), choices)
+    return PairwiseRun(run.info, run.results, run.summary | summarize_pairs(run) | {"people": people})
+
+
+async def adry_run_pairwise(*systems: System, **options: Unpack[PairwiseOptions]) -> dict[str, Any]:
+    """The calls, tokens and cost that `pairwise` would take."""
+    if options.get("judge_column"):
+        raise InputError("Recorded verdicts cost nothing to read, so there is no dry run for them.")
+    cases, preference = _prepare(systems, options)
+    judging: Any = {name: value for name, value in options.items() if name in JudgeOptions.__annotations__}
+    return await adry_run(cases, [preference.criterion], **judging)
+
+
+pairwise = blocking(apairwise)
+dry_run_pairwise = blocking(adry_run_pairwise)
+
+
+def _prepare(systems: Sequence[System], options: PairwiseOptions) -> tuple[CaseSet, Preference]:
+    """Everything that can be refused before anything is spent."""
+    check_option_names(options, PairwiseOptions)
+    check_run_name(options.get("name"))
+    if out := options.get("out"):
+        check_output(Path(out))
+        files = (Path(each).resolve() for each in systems if isinstance(each, str | os.PathLike))
+        if Path(out).resolve() in files:
+            raise InputError(f"--out would overwrite the answers in {out}. Name another file.")
+    recorded, names = options.get("judge_column"), options.get("names")
+    if recorded and (len(systems) != 1 or options.get("instructions")):
+        raise InputError("--judge-column reads the verdicts of one table, and takes no --instructions.")
+    if len(systems) == 1 and not isinstance(systems[0], Run) and not names:
+        cases = read_pairs(systems[0], options.get("map"), limit=options.get("limit"))
+        if not recorded and not cases.has("answer_a"):
+            raise InputError(
+                f"{cases.source} has no answer_a and answer_b columns. Name them with --map answer_a=COLUMN, "
+                "give a second run or file, or name its recorded verdicts with --judge-column."
+            )
+    elif len(systems) < 2 or len(names or systems) != len(systems):
+        raise InputError(
+            "Give two or more runs or files, with a name for each or for none; or a table of pairs."
+        )
+    else:
+        cases = _paired(systems, options)
+    systems_of(cases.cases)
+    return cases, Preference(options.get("instructions") or "")
+
+
+def _paired(systems: Sequence[System], options: PairwiseOptions) -> CaseSet:
+    loaded = [_answers(each, number, options) for number, each in enumerate(systems, 1)]
+    stems = [
+        Path(cases.source).stem if _is_file(each) else cases.source
+        for each, cases in zip(systems, loaded, strict=True)
+    ]
+    names = options.get("names") or (
+        stems if len(set(stems)) == len(stems) else [each.source for each in loaded]
+    )
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"Two systems have one name: {', '.join(names)}. Tell them apart with --system-name."
+        )
+    called = {alias.replace("_", "") for rank in ALIASES["answer"] for alias in rank}
+    answers = {column for cases in loaded for column in cases.columns if squeezed(column) in called}
+    pairs = matchups(dict(zip(names, loaded, strict=True)), answers)
+    if (limit := options.get("limit")) is None:
+        return pairs
+    if limit < 1:
+        raise InputError(f"--limit must be 1 or more, not {limit}.")
+    taken: dict[tuple[str, str], list[Case]] = {}
+    for case in pairs.cases:
+        taken.setdefault((case.row["system_a"], case.row["system_b"]), []).append(case)
+    return replace(pairs, cases=[case for cases in taken.values() for case in cases[:limit]])
+
+
+def _is_file(system: System) -> bool:
+    if isinstance(system, str):
+        return Path(system).is_file() or Path(system).suffix.lower() in (".csv", ".jsonl", ".json", ".xlsx")
+    return isinstance(system, os.PathLike)
+
+
+def _answers(system: Any, number: int, options: PairwiseOptions) -> CaseSet:
+    named = isinstance(system, str | os.PathLike)
+    is_run_file = (
+        _is_file(system) and str(system).lower().endswith(".jsonl") and RUN_KEY in _first_row(system)
+    )
+    if isinstance(system, Run) or is_run_file or (named and not _is_file(system)):
+        run = load_run(system, store=options.get("store"))
+        source = os.fspath(system) if is_run_file else run.info.label
+        cases = CaseSet(source, [case for case, _ in run.results], frozenset(), run.info.columns)
+    else:
+        cases = read_cases(system, options.get("map"))
+        cases = cases if named else replace(cases, source=f"system {number}")
+    # An answer that was lost to an outage is no loss for its system.
+    cases = replace(cases, cases=[replace(case, unanswered=unanswered(case.row)) for case in cases.cases])
+    if all(case.answer is None and not case.unanswered for case in cases.cases):
+        raise InputError(f"{cases.source} has no answers. Name their column with --map answer=COLUMN.")
+    return cases
+
+
+def _first_row(path: Any) -> Mapping[str, Any]:
+    return next((row for _, row in Reader(path)), {})
+
+
+def _recorded(cases: CaseSet, preference: Preference, paths: Sequence[str]) -> RunData:
+    verdicts = map(recorded_verdict, recorded_orders(cases, paths))
+    criterion = preference.criterion
+    if not cases.has("answer_a"):  # a label belongs to a case's content, and these have nothing else
+        criterion = replace(criterion, optional=("id", "question", "system_a", "system_b"))
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    judges = [JudgeInfo("recorded", " and ".join(paths))]
+    info = RunInfo(
+        secrets.token_hex(4), None, created, cases.source, cases.columns, judges, {NAME: criterion.info}
+    )
+    return RunData(
+        info, [Result(case, {NAME: verdict}) for case, verdict in zip(cases.cases, verdicts, strict=True)]
+    )
