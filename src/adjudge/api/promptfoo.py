@@ -1,0 +1,177 @@
+"""Runs a promptfoo configuration."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from adjudge.analysis.rates import tally
+from adjudge.api.bench import Bench, JudgeOptions, check_option_names, open_bench
+from adjudge.api.blocking import blocking
+from adjudge.api.evaluate import RunOptions, adry_run
+from adjudge.api.runs import Run, check_run_name, record_run
+from adjudge.core.case import Case, CaseSet
+from adjudge.core.environment import load_env_file
+from adjudge.core.errors import InputError
+from adjudge.core.verdict import Outcome, Verdict
+from adjudge.criteria.assertions import NAME, assertion_criteria
+from adjudge.criteria.criterion import passes_at
+from adjudge.engine.targets.base import Target
+from adjudge.engine.targets.columns import Columns
+from adjudge.engine.targets.filling import fill_in, prints_to_stderr
+from adjudge.engine.targets.promptfoo import open_provider
+from adjudge.engine.tasks import together
+from adjudge.formats.export import check_output, write_run
+from adjudge.formats.promptfoo.suite import Suite, read_suite
+from adjudge.report.progress import progress_bar
+
+_NOT_FOR_CONFIGS = ("sample", "since", "generator", "batch", "batch_out")
+_PACE = ("timeout", "concurrency", "retries")
+
+
+async def arun_promptfoo(path: str | os.PathLike[str], **options: Unpack[RunOptions]) -> Run:
+    """Has each provider answer each test with each prompt, checks the assertions, and saves one run.
+
+    `judge`, `embeddings` and `target` take the place of the file's graders and providers. The summary also
+    has `systems`, each provider's and prompt's rate, and `threshold`, the result of `thresholds.pass_rate`.
+    """
+    suite, judging = _prepare(Path(path), options)
+    criteria = assertion_criteria(suite.cases, together)
+    async with open_bench(judging) as bench, AsyncExitStack() as stack:
+        if not options.get("embeddings"):  # it may be one that the file named
+            stack.push_async_callback(bench.panel.embedder.aclose)
+        bench.panel.check(criteria)
+        cases, target = await _answer(suite, Path(path), bench, options)
+        data = await bench.judge(cases, criteria)
+        data.info.name, data.info.target = options.get("name"), target
+        run = record_run(data, bench.store)
+    if out := options.get("out"):
+        write_run(run, Path(out))
+    run.summary |= {"systems": _systems(run), "threshold": _threshold(run, suite.pass_rate)}
+    return run
+
+
+async def adry_run_promptfoo(path: str | os.PathLike[str], **options: Unpack[RunOptions]) -> dict[str, Any]:
+    """What the grading would take. No provider is run: each prompt stands in for its answer."""
+    suite, judging = _prepare(Path(path), options)
+    stand_ins = [
+        replace(case, answer=f"{case.question} ({number})") if case.answer is None else case
+        for number in range(max(len(suite.providers), 1))
+        for case in suite.cases
+    ]
+    forecast = await adry_run(
+        _case_set(Path(path), stand_ins), assertion_criteria(stand_ins, together), **judging
+    )
+    return forecast | {"stand_in_answers": True}
+
+
+run_promptfoo = blocking(arun_promptfoo)
+dry_run_promptfoo = blocking(adry_run_promptfoo)
+
+
+def _prepare(path: Path, options: RunOptions) -> tuple[Suite, JudgeOptions]:
+    check_option_names(options, RunOptions)
+    check_run_name(options.get("name"))
+    if unfit := [name for name in _NOT_FOR_CONFIGS if options.get(name)]:
+        raise InputError(f"--{unfit[0].replace('_', '-')} cannot be used with a promptfoo configuration.")
+    if out := options.get("out"):
+        check_output(Path(out))
+    load_env_file()
+    suite = read_suite(path, with_providers=options.get("target") is None)
+    if (limit := options.get("limit")) is not None:
+        if limit < 1:
+            raise InputError(f"--limit must be 1 or more, not {limit}.")
+        suite = replace(suite, cases=suite.cases[:limit])
+    judging: Any = {name: value for name, value in options.items() if name in JudgeOptions.__annotations__}
+    judging["fresh"] = options.get("fresh") or suite.fresh
+    for kind, option in (("model", "judge"), ("embeddings", "embeddings")):
+        graders = [] if options.get(option) else suite.graders[kind]
+        if len(graders) > 1:
+            raise InputError(
+                f"{path} names several graders ({', '.join(each.spec for each in graders)}), and a run has "
+                f"one. Keep one, or choose with --{option}."
+            )
+        if graders and kind == "model":
+            settings = graders[0].options | dict(options.get("judge_options") or {})
+            judging |= {"judge": graders[0].spec, "judge_options": settings}
+        elif graders:
+            from adjudge.judges.specs import open_embedder
+
+            judging["embeddings"] = open_embedder(graders[0].spec, graders[0].options)
+    return suite, judging
+
+
+async def _answer(suite: Suite, path: Path, bench: Bench, options: RunOptions) -> tuple[CaseSet, str | None]:
+    given = suite.target_options | dict(options.get("target_options") or {})
+    questions = [
+        Case(case.id, case.question, history=case.history, row={"vars": variables})
+        for case, variables in zip(suite.cases, suite.variables, strict=False)
+        if case.answer is None
+    ]
+    asked = CaseSet(str(path), questions, frozenset({"question", "history"}), ("vars",))
+    systems: list[tuple[Any, dict[str, Any]]] = [] if suite.providers else [(options["target"], given)]
+    if suite.providers and (extra := [name for name in given if name not in _PACE]):
+        raise InputError(f"Set the target option {extra[0]} in the provider's `config`.")
+    for provider in suite.providers:  # all are checked before any is run
+        with prints_to_stderr():
+            target, reading = open_provider(provider, given.get("timeout"), path.parent, bench.budget)
+        for inputs in Columns(asked).inputs(target.names):
+            target.check(inputs)
+        systems.append((target, given | dict(reading)))
+    labels = [
+        each.label or target.description for each, (target, _) in zip(suite.providers, systems, strict=False)
+    ]
+    labels = [f"{label} ({n})" if labels.count(label) > 1 else label for n, label in enumerate(labels, 1)]
+
+    async def fill(target: Target, settings: dict[str, Any], label: str) -> tuple[list[Case], str]:
+        suffix = f":{label}" * (len(systems) > 1)
+        own = replace(asked, cases=[replace(case, id=case.id + suffix) for case in questions])
+        resume = bool(options.get("resume"))
+        answered, description = await fill_in(
+            own, target, settings, store=bench.store, budget=bench.budget, resume=resume, advance=advance
+        )
+        answers = iter(answered.cases)
+        joined = [
+            _joined(c, next(answers) if c.answer is None else c, suffix, label or description)
+            for c in suite.cases
+        ]
+        return joined, description
+
+    with progress_bar("Answering", len(questions) * len(systems), bench.progress) as advance:
+        filled = await together(
+            [fill(*each, label) for each, label in zip(systems, labels or [""], strict=True)]
+        )
+    cases = [case for row in zip(*(cases for cases, _ in filled), strict=True) for case in row]
+    return _case_set(path, cases), ", ".join(description for _, description in filled)
+
+
+def _joined(test: Case, answered: Case, suffix: str, provider: str) -> Case:
+    case_id = test.id + suffix
+    produced = {name: value for name, value in answered.row.items() if name not in ("vars", *test.row)}
+    row = {**test.row, "id": case_id, "provider": provider, "answer": answered.answer, **produced}
+    return replace(answered, id=case_id, group=test.group, row=row)
+
+
+def _case_set(path: Path, cases: list[Case]) -> CaseSet:
+    columns = tuple(dict.fromkeys(column for case in cases for column in case.row))
+    return CaseSet(str(path), cases, frozenset({"id", "question", "history", "answer", "group"}), columns)
+
+
+def _systems(run: Run) -> list[dict[str, Any]]:
+    judged: dict[Sequence[str], list[tuple[Case, Verdict]]] = {}
+    for case, verdict in run.verdicts(NAME):
+        judged.setdefault((case.row["provider"], case.row["prompt_name"]), []).append((case, verdict))
+    return [{"provider": key[0], "prompt": key[1], **tally(each).to_json()} for key, each in judged.items()]
+
+
+def _threshold(run: Run, least: float | None) -> dict[str, Any] | None:
+    """As in a gate, the undecided count at their worst for a pass, and at their best for a fail."""
+    if least is None:
+        return None
+    counts = Counter(verdict.outcome for _, verdict in run.verdicts(NAME))
+    worst, best = counts[Outcome.PASS] / counts.total(), 1 - counts[Outcome.FAIL] / counts.total()
+    result = "pass" if passes_at(worst, least) else "inconclusive" if passes_at(best, least) else "fail"
+    return {"pass_rate": least, "result": result}

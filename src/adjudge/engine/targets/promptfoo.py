@@ -1,0 +1,81 @@
+"""promptfoo's providers as targets. Each is given the prompt and the variables, and never the assertions."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from adjudge.engine.budget import Budget
+from adjudge.engine.targets.base import Failed, Inputs, Misfit, Target
+from adjudge.engine.targets.command import CommandTarget
+from adjudge.engine.targets.function import FunctionTarget, find_function
+from adjudge.engine.targets.options import Options
+from adjudge.formats.promptfoo.providers import Provider
+from adjudge.formats.templates import as_text
+from adjudge.formats.values import to_json
+
+_NAMES = ("question", "vars")
+
+
+def open_provider(
+    provider: Provider, timeout: Any, folder: Path, budget: Budget | None
+) -> tuple[Target, Mapping[str, Any]]:
+    """The target, and the options that say how to read its output."""
+    kind, spec, _, settings = provider
+    if kind == "model":
+        from adjudge.engine.targets.model import ModelTarget
+
+        return ModelTarget(spec, Options(settings | {"timeout": timeout}), budget), {}
+    if kind == "http":
+        return _endpoint(spec, Options(settings)), {key: settings.get(key) for key in ("answer", "output")}
+    if kind == "exec":
+        return _Program(spec, settings, folder), {"output": "text"}
+    if kind == "python":
+        return _Script(spec, settings), {}
+    return FunctionTarget(lambda question, history: as_text(_prompt(question, history)), spec, _NAMES), {}
+
+
+def _prompt(question: str, history: list[Any]) -> Any:
+    return [*history, {"role": "user", "content": question}] if history else question
+
+
+def _arguments(inputs: Inputs, settings: Any) -> tuple[str, Any, Any]:
+    return as_text(_prompt(inputs["question"], inputs["history"])), settings, {"vars": inputs["vars"]}
+
+
+class _Script(FunctionTarget):
+    def __init__(self, spec: str, settings: Any) -> None:
+        super().__init__(find_function(spec), spec, ())
+        self.names, self.identity, self._settings = _NAMES, [spec, settings], settings
+
+    async def answer(self, inputs: Inputs) -> Any:
+        result = await self.call(*_arguments(inputs, self._settings))
+        if isinstance(result, dict) and result.get("error"):
+            raise Failed(f"The target returned an error: {result['error']}")
+        if not isinstance(result, dict) or "output" not in result:
+            raise Misfit("A Python provider must return a dict with an `output` or an `error`.")
+        output = result["output"]
+        return {"answer": output if isinstance(output, str) else to_json(output), "cost": result.get("cost")}
+
+
+class _Program(CommandTarget):
+    def __init__(self, command: str, settings: Any, folder: Path) -> None:
+        super().__init__(command, Options({}), folder)
+        self.names, self.identity, self._settings = _NAMES, [command, settings], settings
+
+    async def answer(self, inputs: Inputs) -> str:
+        prompt, *others = _arguments(inputs, self._settings)
+        return await self.run("", [prompt, *map(to_json, others)])
+
+
+def _endpoint(url: str, options: Options) -> Target:
+    from adjudge.engine.targets.endpoint import HttpTarget
+
+    class Endpoint(HttpTarget):
+        def request(self, inputs: Inputs) -> tuple[str, Any]:
+            return super().request(
+                {**inputs["vars"], "prompt": _prompt(inputs["question"], inputs["history"])}
+            )
+
+    endpoint = Endpoint(url, options)
+    endpoint.names = _NAMES
+    return endpoint

@@ -1,0 +1,92 @@
+"""What the parts of a configuration share: its folder, its `file://` references and its list of problems."""
+
+import glob
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from adjudge.core.errors import InputError, suggestion
+from adjudge.core.text import plural
+from adjudge.core.yaml_file import load_yaml
+from adjudge.formats.templates import read_template
+
+FILE = "file://"
+DATA = (".yaml", ".yml", ".json")
+TEXT = (".txt", ".md", ".j2", ".html", ".xml", ".csv", ".sql", ".rst")
+_MOST_SHOWN = 20
+
+
+class Reading:
+    def __init__(self, path: Path) -> None:
+        self.path, self.folder = path, path.parent
+        self._problems: dict[str, list[str]] = {}  # each with the places that have it
+        self._contents: dict[Path, Any] = {}
+
+    def refuse(self, where: str, problem: str) -> None:
+        self._problems.setdefault(problem, []).append(where)
+
+    @contextmanager
+    def at(self, where: str) -> Iterator[None]:
+        """Notes an error and goes on, so that one message names everything there is to change."""
+        try:
+            yield
+        except InputError as error:
+            self.refuse(where, str(error))
+
+    def mapping(self, value: Any, known: Collection[str], where: str) -> dict[str, Any]:
+        """Without the keys that are empty, or refused."""
+        if not isinstance(value, Mapping | None):
+            self.refuse(where, f"this must map keys, such as {next(iter(known))}, to values.")
+            return {}
+        given = {str(key): item for key, item in (value or {}).items() if item is not None}
+        for key in given:
+            if key not in known:
+                self.refuse(where, f"`{key}` is not supported.{suggestion(key, known)}")
+        return {key: item for key, item in given.items() if key in known}
+
+    def check(self) -> None:
+        lines = [
+            f"  {places[0]}{f' and {len(places) - 1:,} more' * (len(places) > 1)}: {problem}"
+            for problem, places in self._problems.items()
+        ]
+        if lines:
+            more = [f"  … and {plural(len(lines) - _MOST_SHOWN, 'other problem')}."] * (
+                len(lines) > _MOST_SHOWN
+            )
+            raise InputError("\n".join([f"{self.path} cannot be run as it is:", *lines[:_MOST_SHOWN], *more]))
+
+    def files(self, reference: str) -> list[Path]:
+        name = reference.removeprefix(FILE)
+        if "://" in name:
+            raise InputError(f"{name.partition('://')[0]}:// is not supported. Save it as a file.")
+        if not glob.has_magic(name):
+            return [self.folder / name]
+        if not (found := sorted(glob.glob(name, root_dir=self.folder, recursive=True))):  # noqa: PTH207
+            raise InputError(f"no file matches {name}.")
+        return [self.folder / each for each in found]
+
+    def resolved(self, value: Any) -> Any:
+        """The text or data that a `file://` reference stands for; any other value as it is."""
+        if not (isinstance(value, str) and value.startswith(FILE)):
+            return value
+        path = self.folder / value.removeprefix(FILE)
+        if path.suffix.lower() not in (*DATA, *TEXT):
+            raise InputError(f"{value} is not supported: only text, YAML and JSON files are read here.")
+        if path not in self._contents:
+            self._contents[path] = load_yaml(path) if path.suffix.lower() in DATA else read_template(path)
+        return self._contents[path]
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def number(value: Any, name: str, most: float = float("inf")) -> float:
+    try:
+        if not isinstance(value, bool) and 0 <= float(value) <= min(most, 1e300):
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    wanted = "a fraction from 0 to 1" if most == 1 else "a number, 0 or more"
+    raise InputError(f"`{name}` must be {wanted}, not {value!r}.")
