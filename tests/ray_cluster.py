@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-# Told `127.0.0.1`, Ray looks for a route outwards to name itself by. Other loopback addresses it takes as given.
+# Told `127.0.0.1`, Ray looks for a route outwards to name itself by. Any other address it takes as given.
 HOST = "127.0.0.2"
 ADDRESS = f"{HOST}:6379"
 

@@ -51,7 +51,7 @@ def test_two_nodes_give_the_local_verdicts_though_a_worker_and_then_a_node_are_k
     assert cli(*RUN).json["usage"]["calls"] == 0  # the cluster's answers serve a local run
 
 
-@pytest.mark.parametrize("address", ["127.0.0.1:6379", "ray://127.0.0.1:10001", "auto"])
+@pytest.mark.parametrize("address", ["127.0.0.2:6379", "ray://127.0.0.2:10001", "auto"])
 def test_an_unreachable_cluster_is_an_error_and_none_is_started(namespace, address, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_TMPDIR", str(tmp_path))
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")

@@ -90,7 +90,8 @@ def test_a_documents_reference_is_its_own_sentences(fake):
         "```sh\n# no heading\n```\nIt costs 9 euros.\n"
     )
     Path("docs/w.html").write_text(
-        "<nav>Home. Shop.</nav><h1>Our warranty</h1><script>x()</script><p>Hello there. Two <b>years</b> &amp; more.</p>"
+        "<nav>Home. Shop.</nav><h1>Our warranty</h1><script>x()</script>"
+        "<p>Hello there. Two <b>years</b> &amp; more.</p>"
     )
     rows = adjudge.generate_cases("docs", judge=JUDGE[1], per_source=1)["rows"]
     assert [(row["source_id"], row["reference"]) for row in rows] == [
