@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import pydantic
 import pytest
@@ -207,6 +208,13 @@ def test_a_plain_completion_and_a_second_event_loop(fake, call):
     assert call(judge, {"system": "", "user": "Hi \ud83d", "schema": None}).text == "|Hi ?|None"
     assert call(judge, {"messages": turns}).text == "s|u\nu|None"
     assert [len(request.body["messages"]) for request in fake.requests] == [1, 4]
+
+
+def test_one_judge_serves_several_threads_at_once(fake, judged):
+    fake.latency, judge = 0.02, LLMJudge("openai:m", concurrency=2)
+    with ThreadPoolExecutor(3) as pool:
+        runs = list(pool.map(lambda count: judged(count, judge)[1], (2, 8, 14)))
+    assert {v.outcome for verdicts in runs for v in verdicts} == {"pass"} and len(fake.requests) == 24
 
 
 def test_a_cancelled_call_frees_its_place(fake):

@@ -11,6 +11,7 @@ from adjudge.core.digest import digest
 from adjudge.core.errors import Halted, JudgeError, Unanswered
 from adjudge.judges.llm.faults import Fault, Kind, classify
 from adjudge.judges.llm.pacing.limiter import Flight, Lane, Limiter, Load, limiter_for, most_in_flight
+from adjudge.judges.llm.per_loop import PerLoop
 from adjudge.judges.llm.providers import Endpoint
 from adjudge.judges.llm.transport import THREADS, Response, Transport
 
@@ -21,6 +22,7 @@ _HANGS = 3
 # Seconds of nothing but failures, after which the endpoint counts as dead.
 _NEVER_REACHED, _BROKEN, _OVERLOADED, _THROTTLED = 2.0, 10.0, 120.0, 1200.0
 _FIRST_REPLY, _ANY_REPLY = 300.0, 20.0  # the least seconds to wait for one
+_TOKENS_A_SECOND = 50
 _UNEXPLAINED = 5  # rejections with no reply yet, after which the fault is taken to be in every request
 
 
@@ -40,22 +42,13 @@ class Channel:
         most = THREADS if self.transport.blocking else most_in_flight()
         self.most_in_flight: int = min(access.get("concurrency", most), most)
         self._name = f"{endpoint.name}:{endpoint.model}"
-        self._limiter: Limiter | None = None
-        self._slots: contextlib.AbstractAsyncContextManager[Any] = contextlib.nullcontext()
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._rejections = 0
+        self._limiters = PerLoop(self._join)
+        self._slots = PerLoop(lambda: asyncio.Semaphore(self.most_in_flight))
+        # A server of one's own may be slow, and costs nothing to wait for.
+        self._patience = _ANY_REPLY * (6 if endpoint.provider.self_hosted else 1)
 
     def open(self) -> Limiter:
-        loop = asyncio.get_running_loop()
-        if self._limiter is None or loop is not self._loop:
-            if self._limiter is not None:  # its connections went with their event loop
-                self.transport.forget()
-            self.transport.open()
-            account = digest([self.endpoint.url, self.endpoint.key])
-            self._limiter, self._loop = limiter_for(account, self.endpoint.official), loop
-            if self._capped:
-                self._slots = asyncio.Semaphore(self.most_in_flight)
-        return self._limiter
+        return self._limiters.get()
 
     async def send(
         self,
@@ -73,7 +66,7 @@ class Channel:
         began = asyncio.get_running_loop().time()
         failures = hangs = 0
         while True:
-            async with self._slots:
+            async with self._slots.get() if self._capped else contextlib.nullcontext():
                 flight = await limiter.admit(lane, write().load)
                 try:
                     limiter.check(lane)
@@ -121,12 +114,14 @@ class Channel:
         return Unanswered(f"{name} rejected the request: {told}")
 
     async def aclose(self) -> None:
-        if self._loop not in (None, asyncio.get_running_loop()):
-            self.transport.forget()
-        if self._limiter:
-            self._limiter.lane(self.endpoint.model).stop = None
-        self._limiter, self._loop, self._rejections = None, None, 0
+        self._slots.pop()
+        if limiter := self._limiters.pop():
+            limiter.lane(self.endpoint.model).stop = None
         await self.transport.aclose()
+
+    def _join(self) -> Limiter:
+        self.transport.open()
+        return limiter_for(digest([self.endpoint.url, self.endpoint.key]), self.endpoint.official)
 
     async def _attempt(
         self, limiter: Limiter, flight: Flight, outgoing: Outgoing, read: Callable[[Any], T], hangs: int
@@ -155,8 +150,8 @@ class Channel:
         def watch() -> None:
             # What counts as hung depends on how long other replies take, which is learnt meanwhile.
             nonlocal timer
-            patience = max(_ANY_REPLY, 6 * limiter.slowest) * 3**hangs if limiter.answered else _FIRST_REPLY
-            if loop.time() - began >= patience:
+            usual = max(self._patience, 6 * limiter.slowest, outgoing.load.output / _TOKENS_A_SECOND)
+            if loop.time() - began >= (usual * 3**hangs if limiter.answered else max(usual, _FIRST_REPLY)):
                 deadline.reschedule(loop.time())
             else:
                 timer = loop.call_later(2, watch)
@@ -182,20 +177,18 @@ class Channel:
             self._halt(Halted(f"{self.endpoint.url} is not answering"), fault, None)
 
     def _give_up(self, fault: Fault, lane: Lane) -> NoReturn:
-        assert self._limiter
         error = self.error(fault)
-        self._rejections += fault.kind is Kind.REJECTED and not lane.proven
-        if self._rejections >= _UNEXPLAINED and not lane.proven:
+        lane.rejections += fault.kind is Kind.REJECTED and not lane.proven
+        if lane.rejections >= _UNEXPLAINED and not lane.proven:
             error = JudgeError(f"{self._name} rejects every request: {self.told(fault)}")
         if isinstance(error, Halted | JudgeError):
             for_all = fault.kind is Kind.ADDRESS or fault.status == 401
-            self._limiter.halt(error, None if for_all else lane)
+            self.open().halt(error, None if for_all else lane)
         raise error
 
     def _halt(self, error: Halted, fault: Fault, lane: Lane | None) -> NoReturn:
-        assert self._limiter
         error = Halted(f"{error}: {self.told(fault)}")
-        self._limiter.halt(error, lane)
+        self.open().halt(error, lane)
         raise error
 
     def told(self, fault: Fault) -> str:

@@ -8,7 +8,7 @@ import inspect
 import os
 import re
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from urllib.parse import parse_qsl, unquote
 from adjudge.core.errors import JudgeError
 from adjudge.core.text import clip
 from adjudge.judges.llm.faults import Fault, Kind
+from adjudge.judges.llm.per_loop import PerLoop
 from adjudge.judges.llm.providers import Endpoint
 
 THREADS = 64  # for a user's blocking client
@@ -36,16 +37,12 @@ class Transport:
         if endpoint.parts.username and endpoint.client is None:
             login = unquote(f"{endpoint.parts.username}:{endpoint.parts.password or ''}")
             self._headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
-        self._client: Any = endpoint.client
-        self._threads: ThreadPoolExecutor | None = None
-        self.blocking = self._client is not None and not inspect.iscoroutinefunction(self._client.post)
+        self._clients = PerLoop(self._connect)
+        self._threads = PerLoop(lambda: ThreadPoolExecutor(THREADS, "adjudge-client"))
+        self.blocking = endpoint.client is not None and not inspect.iscoroutinefunction(endpoint.client.post)
 
     def open(self) -> Any:
-        if self._client is None:
-            self._endpoint.check_ready()
-            build = _anthropic if self._endpoint.provider.wire == "anthropic" else _openai
-            self._client = build(self._endpoint)
-        return self._client
+        return self._endpoint.client or self._clients.get()
 
     async def request(
         self, method: str, path: str, headers: Mapping[str, Any] = {}, **content: Any
@@ -61,7 +58,9 @@ class Transport:
             options["params"] = content.pop("params")
         send = partial(getattr(client, method), path, cast_to=httpx2.Response, options=options, **content)
         try:
-            response = await (self._in_thread(send) if self.blocking else send())
+            response = await (
+                asyncio.wrap_future(self._threads.get().submit(send)) if self.blocking else send()
+            )
         except Exception as error:
             response = getattr(error, "response", None)
             if not hasattr(response, "status_code"):
@@ -77,21 +76,15 @@ class Transport:
                 message = re.sub(rf"(?<![A-Za-z]){re.escape(secret)}(?![A-Za-z])", "[key]", message)
         return clip(_KEY_LIKE.sub("[key]", message), 400)
 
-    def forget(self) -> None:
-        self._client = self._endpoint.client
-
     async def aclose(self) -> None:
-        client = self._client
-        self.forget()
-        if client is not self._endpoint.client:
+        if threads := self._threads.pop():
+            threads.shutdown(wait=False, cancel_futures=True)
+        if client := self._clients.pop():
             await client.close()
-        if self._threads:
-            self._threads.shutdown(wait=False, cancel_futures=True)
-            self._threads = None
 
-    def _in_thread(self, send: Callable[[], Any]) -> "asyncio.Future[Any]":
-        self._threads = self._threads or ThreadPoolExecutor(THREADS, "adjudge-client")
-        return asyncio.get_running_loop().run_in_executor(self._threads, send)
+    def _connect(self) -> Any:
+        self._endpoint.check_ready()
+        return (_anthropic if self._endpoint.provider.wire == "anthropic" else _openai)(self._endpoint)
 
     def _fault(self, error: Exception) -> Exception:
         families = {kind.__name__ for kind in type(error).__mro__}

@@ -19,6 +19,7 @@ _AT_A_TIME = 16  # released in one turn of the event loop, so that the first are
 _PROBE_PATIENCE = 10.0  # seconds until a second probe may join a silent first one
 _OUTAGE = 6  # failures in a row, after which requests go one at a time
 _STOP_LASTS = 60.0  # seconds; a judge in a server must outlive an outage
+_HIGH_LIMIT = 3000  # requests
 _DAILY = 3600.0  # an allowance that takes longer than this to come back is a quota
 
 
@@ -53,6 +54,7 @@ class Lane:
     in_flight: int = 0
     last_sent: float = -math.inf
     proven: bool = False  # the model has answered, so its name and our settings are right
+    rejections: int = 0  # of requests before then
     stop: tuple[Halted | JudgeError, float] | None = None  # and until when
 
 
@@ -113,8 +115,7 @@ class Limiter:
         lane.window.accepted(flight.sent, now, flight.crowd)
         lane.pace.accepted(flight.sent, now, in_demand=bool(lane.waiting))
         if lane.allowances:
-            costs = [(a, max(1, flight.load.of(unit))) for unit, a in lane.allowances.items()]
-            opening = min(max(a.size / 4, a.rate * 8) / cost for a, cost in costs)
+            opening = min(_opening_rate(a, flight.load) for a in lane.allowances.values())
             requests = lane.allowances.get("requests")
             lane.pace.announce(opening, requests.rate if requests and requests.reset < _DAILY else math.inf)
             if not lane.proven:
@@ -224,6 +225,13 @@ class Limiter:
                 self.halt(Halted(f"The provider's quota of {unit} is spent, for up to {hours} hours."), lane)
                 return math.inf
         return max(waits)
+
+
+def _opening_rate(allowance: Allowance, load: Load) -> float:
+    """A high limit is used at once. A low one is felt out, since its server may also mind bursts."""
+    cost = max(1, load.of(allowance.unit))
+    requests = allowance.size / cost
+    return max(requests / 4 * min(1, requests / _HIGH_LIMIT), 3 * allowance.rate / cost)
 
 
 # A limiter lasts while some judge holds it, and belongs to one event loop.
