@@ -1,0 +1,1 @@
+"""What the pages of the review app and of the report show."""

@@ -1,0 +1,72 @@
+"""Labelling a drawn sample. The page gets only what the criterion reads, so it has no verdict to give away."""
+
+from typing import Any
+
+from adjudge.api.labelling import judged_criteria
+from adjudge.api.labels import SAMPLE_SIZE, Sample, current_labels, list_samples
+from adjudge.api.review.browsing import read_columns
+from adjudge.api.review.index import RunIndex
+from adjudge.api.review.people import is_by
+from adjudge.core.case import FIELDS, Case
+from adjudge.core.errors import InputError
+from adjudge.report.html.render import Page
+from adjudge.store.database import Store
+
+
+def label_page(
+    index: RunIndex, store: Store, criterion: str | None, part: str | None, rater: str, at: int = 0
+) -> Page:
+    """Shows the first case that the rater has yet to label, from the sample's place `at` on and round again."""
+    name = index.criterion(criterion)
+    samples = list_samples(index.for_labels, name, store=store)
+    sample = next((each for each in samples if part in (None, each.part or "all")), None)
+    if sample is None and part not in (None, "all"):
+        raise InputError(f"No sample {part!r} has been drawn for {name}.")
+    data: dict[str, Any] = {
+        "info": index.info,
+        "criterion": index.info.criteria[name],
+        "criteria": judged_criteria(index.info),
+        "parts": [each.part for each in samples if each.part],
+        "part": (sample and sample.part) or "all",
+        "size": SAMPLE_SIZE,
+        "sample": sample,
+    }
+    if sample:
+        waiting = set(sample.waiting(rater))
+        places = [
+            *range(min(at, len(sample.positions)), len(sample.positions)),
+            *range(len(sample.positions)),
+        ]
+        place = next((each for each in places if sample.positions[each] in waiting), None)
+        data |= {"done": len(sample.positions) - len(waiting), "place": place}
+        data["last"] = _last_labelled(index, store, sample, rater)
+        if place is not None:
+            case = index.result(sample.positions[place]).case
+            data |= {
+                "case": _blind(case, data["criterion"].reads),
+                "columns": read_columns(case, [data["criterion"]]),
+            }
+    return Page("label", "Label", data)
+
+
+def _blind(case: Case, reads: tuple[str, ...]) -> Case:
+    """Without its id, tags and other columns, which may hold someone's verdict or name the answer's author."""
+    return Case(
+        "", **{name: case.get(name) for name in ("question", "history", *reads) if name in FIELDS[1:]}
+    )
+
+
+def _last_labelled(index: RunIndex, store: Store, sample: Sample, rater: str) -> dict[str, Any] | None:
+    """The rater's latest label in this sample, whose verdict may now be told."""
+    labels = current_labels(index.for_labels, sample.criterion, store=store)
+    mine = [
+        (label, place, position)
+        for place, position in enumerate(sample.positions)
+        for label in labels.get(position, ())
+        if is_by(label, rater) and sample.id in label.samples
+    ]
+    if not mine:
+        return None
+    label, place, position = max(mine, key=lambda each: each[0].id)
+    verdict = index.result(position).verdicts[sample.criterion]
+    return {"label": label, "place": place, "position": position, "verdict": verdict}

@@ -1,0 +1,60 @@
+"""How far the judge agrees with people, worked out again only when a label has changed."""
+
+from datetime import date
+from typing import Any
+
+from adjudge.api.calibrate import calibrate, judge_states
+from adjudge.api.labelling import judged_criteria
+from adjudge.api.review.index import Facets, RunIndex, facets_from
+from adjudge.api.review.people import labels_version
+from adjudge.report.html.render import Page
+from adjudge.store.database import Store
+from adjudge.store.labels import calibrations
+
+
+def calibration_page(index: RunIndex, store: Store, criterion: str | None) -> Page:
+    name = index.criterion(criterion)
+    data = {
+        "info": index.info,
+        "criterion": index.info.criteria[name],
+        "criteria": list(dict.fromkeys([*judged_criteria(index.info), name])),
+        "found": calibration_of(index, store, name),
+        "state": states(index, store).get(name),
+    }
+    return Page("calibration", "Calibration", data)
+
+
+def standing_page(index: RunIndex, store: Store, criterion: str | None, part: str | None) -> Page:
+    name = index.criterion(criterion)
+    found = calibration_of(index, store, name, None if part == "all" else part)
+    return Page("standing", "So far", {"criterion": index.info.criteria[name], "found": found})
+
+
+def states(index: RunIndex, store: Store) -> dict[str, dict[str, Any]]:
+    version = [_findings(index, store, name) for name in index.info.criteria], labels_version(index, store)
+    return index.keep("states", lambda: judge_states(index.for_labels, store), (*version, date.today()))
+
+
+def calibration_of(index: RunIndex, store: Store, name: str, part: str | None = None) -> dict[str, Any]:
+    # Calibrating keeps its finding for the gate, so a look at a page must not put the user's bars back.
+    rules = _findings(index, store, name).get("rules", {})
+
+    def build() -> dict[str, Any]:
+        return dict(calibrate(index.for_labels, name, part=part, store=store, **rules)["criteria"][name])
+
+    return index.keep(("calibration", name, part), build, (labels_version(index, store), rules))
+
+
+def cell_facets(index: RunIndex, store: Store, name: str) -> Facets:
+    """The rows and the columns of the confusion matrix."""
+    confusion = calibration_of(index, store, name)["confusion"]
+    return facets_from(
+        ((name, side, cell[side]), position)
+        for cell in (confusion["cells"] if confusion else ())
+        for side in ("judge", "people")
+        for position in cell["positions"]
+    )
+
+
+def _findings(index: RunIndex, store: Store, name: str) -> dict[str, Any]:
+    return calibrations(store, index.info.criteria[name].labelled_as).get(index.info.measure(name), {})

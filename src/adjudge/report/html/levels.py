@@ -1,0 +1,38 @@
+"""A criterion's levels as buttons, each with its key."""
+
+from string import digits
+from typing import NamedTuple
+
+from adjudge.core.label import PASS_OR_FAIL, levels_of, pass_mark
+from adjudge.core.run import CriterionInfo
+
+_SIDES = {"a": "A is better", "tie": "A tie", "b": "B is better"}
+_SPARE_KEYS = "1234567890xyz"
+
+
+class Choice(NamedTuple):
+    level: str
+    title: str
+    description: str
+    key: str  # empty on a scale with more levels than there are keys
+    tone: str
+
+
+def is_pairwise(criterion: CriterionInfo) -> bool:
+    return set(criterion.scale) == set(_SIDES)
+
+
+def choices(criterion: CriterionInfo) -> dict[str, Choice]:
+    """By level, in the order in which they are shown."""
+    if is_pairwise(criterion):
+        return {side: Choice(side, title, "", side[0], "accent") for side, title in _SIDES.items()}
+    levels = levels_of(criterion)
+    # A level that is a digit is its own key, and the others take the keys that are left.
+    spare = (key for key in _SPARE_KEYS if key not in levels)
+    found = {}
+    for rank, level in enumerate(levels):
+        key = level[0] if levels == PASS_OR_FAIL else level if level in tuple(digits) else next(spare, "")
+        tone = "pass" if rank >= pass_mark(criterion) else "fail"
+        title = level.capitalize() if levels == PASS_OR_FAIL else level
+        found[level] = Choice(level, title, criterion.scale.get(level, ""), key, tone)
+    return dict(reversed(found.items())) if levels == PASS_OR_FAIL else found

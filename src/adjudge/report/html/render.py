@@ -1,0 +1,111 @@
+"""Turns a page's data into HTML: for the app, or as a part of the report."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from adjudge.analysis.causes import CAUSES, FLAGS
+from adjudge.core.run import Result
+from adjudge.core.text import clip, plural, printable
+from adjudge.core.verdict import Outcome
+from adjudge.report import figures, findings
+from adjudge.report.html import levels, marks
+from adjudge.report.html.links import Links
+
+STATIC = Path(__file__).parent / "static"
+STYLES = ("base.css", "charts.css", "case.css")
+
+
+class Page(NamedTuple):
+    name: str  # of its template
+    title: str
+    data: Mapping[str, Any]
+
+
+def page_body(page: Page, links: Links, **more: Any) -> Markup:
+    return Markup(_render(f"pages/{page.name}.html", to=links, **{**page.data, **more}))
+
+
+def app_page(page: Page, **visit: Any) -> str:
+    """`visit` is what the server knows of the reader: the rater's name, the address."""
+    info = page.data.get("info")
+    links = Links(info.id if info else "")
+    body = page_body(page, links, **visit)
+    return _render("app.html", page=page, info=info, to=links, body=body, styles=STYLES, **visit)
+
+
+def problem_page(status: int, message: str) -> str:
+    return app_page(Page("problem", "Problem", {"status": status, "message": message}), rater=None)
+
+
+def report_file(title: str, tabs: Iterable[str], parts: Iterable[tuple[str, Markup]], links: Links) -> str:
+    """`parts` are the pages' bodies, each under the name that links know it by."""
+    style, script = _joined(STYLES), _joined(("page.js", "report.js"))
+    policy = (
+        f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    icon = f"data:image/svg+xml,{quote(_joined(['icon.svg']))}"
+    assets = {"style": style, "script": script, "policy": policy, "icon": icon}
+    return _render("report.html", title=title, tabs=tabs, parts=parts, to=links, **assets)
+
+
+def _render(template: str, **data: Any) -> str:
+    return _environment().get_template(template).render(data)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        # Control characters could hide or reorder the text around them.
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters |= {
+        **{name: getattr(figures, name) for name in ("percent", "interval", "rate", "score", "dollars")},
+        "usage": figures.usage_line,
+        "clip": clip,
+        "plural": plural,
+        "grouped": "{:,}".format,
+        "words": lambda name: name.replace("_", " "),
+        "when": lambda moment: f"{moment[:16].replace('T', ' ')} UTC",
+        "spelled": _spelled,
+        "points": findings.points,
+        "choices": levels.choices,
+        "worst_reason": _worst_reason,
+    }
+    environment.tests["pairwise"] = levels.is_pairwise
+    environment.globals |= {"marks": marks, "Outcome": Outcome, "CAUSES": CAUSES, "FLAGS": FLAGS}
+    return environment
+
+
+def _worst_reason(result: Result, criteria: Iterable[str]) -> str:
+    return result.verdicts[marks.gravest(result, criteria)].reason
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    line = json.dumps(value, ensure_ascii=False)
+    return line if len(line) <= 70 else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _joined(names: Iterable[str]) -> Markup:
+    return Markup("".join((STATIC / name).read_text(encoding="utf-8") for name in names))
+
+
+def _hash(source: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}"

@@ -1,0 +1,64 @@
+// The report's own: the address after # picks a page and filters its list. Without scripts, all pages show in turn.
+"use strict";
+
+let listed = []; // the addresses of the cases that the list last showed
+
+function narrow(query) {
+  const rows = all("#cases [data-row]");
+  const words = (query.get("q") ?? "").toLowerCase().split(/\s+/);
+  const criterion = query.get("criterion") ?? "";
+  const wanted = [...query].filter(([key]) => !["q", "criterion", "sort"].includes(key));
+  for (const row of rows) {
+    const facets = JSON.parse(row.dataset.facets);
+    const has = ([key, value]) => facets.some(([of, k, v]) => k === key && v === value && (!criterion || !of || of === criterion));
+    const text = query.has("q") ? all("h1, .text", document.querySelector(row.querySelector("a").hash)) : [];
+    const searched = text.map((each) => each.textContent).join(" ").toLowerCase();
+    row.hidden = !wanted.every(has) || !words.every((word) => searched.includes(word));
+  }
+  const rank = (row) => JSON.parse(row.dataset.ranks)[query.get("sort") ?? "worst"];
+  rows.sort((first, second) => rank(first) - rank(second));
+  rows[0]?.parentNode.append(...rows);
+  listed = rows.filter((row) => !row.hidden).map((row) => row.querySelector("a").hash);
+  document.querySelector("#matching").textContent = listed.length;
+  const form = document.querySelector("#cases .filters");
+  const others = wanted.filter(([key]) => !form.elements[key]);
+  document.querySelector("#narrowed").textContent = others.map(([key, value]) => `${key}: ${value}`).join(" · ");
+  document.querySelector("#clear").hidden = !query.size;
+}
+
+function route() {
+  const [name, search] = location.hash.slice(1).split("?");
+  const pages = all(".page");
+  const page = pages.find((each) => each.id === name) ?? pages[0];
+  for (const each of pages) each.hidden = each !== page;
+  const tab = page.id.replace(/^case-.*/, "cases");
+  for (const link of all(".top nav a")) link.ariaCurrent = link.hash === `#${tab}` ? "page" : null;
+  if (page.id === "cases") {
+    const query = new URLSearchParams(search);
+    for (const field of all("#cases .filters [name]")) field.value = query.get(field.name) ?? "";
+    narrow(query);
+    page.dataset.address = location.hash;
+  } else if (tab === "cases") {
+    if (!listed.includes(location.hash)) narrow(new URLSearchParams());
+    const at = listed.indexOf(location.hash);
+    const list = document.querySelector("#cases").dataset.address ?? "#cases";
+    page.querySelector("[data-key=l]").href = list;
+    page.querySelector("[data-key=k]").href = listed[at - 1] ?? list;
+    page.querySelector("[data-key=j]").href = listed[at + 1] ?? list;
+    page.querySelector(".place").textContent = `${at + 1} of ${listed.length}`;
+  }
+  scrollTo(0, 0);
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (!target.form?.matches(".filters")) return;
+  const query = new URLSearchParams(location.hash.split("?")[1]);
+  if (target.value) query.set(target.name, target.value);
+  else query.delete(target.name);
+  history.replaceState(null, "", `#cases?${query}`);
+  document.querySelector("#cases").dataset.address = location.hash;
+  narrow(query);
+});
+document.addEventListener("submit", (event) => event.target.matches(".filters") && event.preventDefault());
+document.addEventListener("DOMContentLoaded", route);
+addEventListener("hashchange", route);

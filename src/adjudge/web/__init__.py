@@ -1,0 +1,1 @@
+"""The review app: routes that call `api.review` and render with `report.html`."""

@@ -1,0 +1,153 @@
+"""Each address of the app. A reading gives a page; a form does its work and names the page to go on to."""
+
+from collections.abc import Callable
+from urllib.parse import quote
+
+from starlette.exceptions import HTTPException
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+
+from adjudge.api import labels
+from adjudge.api.review import blind, browsing, calibration, changes, library
+from adjudge.core.errors import InputError
+from adjudge.report.html.render import Page, page_body
+from adjudge.web.visit import RATER_COOKIE, Visit
+
+Handler = Callable[[Visit], Page | Response]
+_A_YEAR = 365 * 24 * 3600
+
+
+def runs(visit: Visit) -> Page:
+    return library.runs_page(visit.settings.library, visit.store, visit.number("page", 1, least=1))
+
+
+def overview(visit: Visit) -> Page:
+    return browsing.overview_page(visit.index, visit.store)
+
+
+def cases(visit: Visit) -> Page:
+    return browsing.cases_page(visit.index, visit.store, visit.filters, visit.number("page", 1, least=1))
+
+
+def case(visit: Visit) -> Page:
+    position = visit.request.path_params["number"] - 1
+    if not 0 <= position < len(visit.index.run.results):
+        raise HTTPException(404, f"This run has no case {position + 1}.")
+    last = visit.number("last") if visit.text("last") else None
+    page = browsing.case_page(visit.index, visit.store, position, visit.filters, visit.rater, last)
+    return page._replace(
+        data={**page.data, "test_set": visit.settings.test_set, "added": visit.text("added")}
+    )
+
+
+def triage(visit: Visit) -> Page:
+    chosen = visit.text("criterion"), visit.text("queue"), visit.number("page", 1, least=1)
+    return browsing.triage_page(visit.index, visit.store, *chosen)
+
+
+def label(visit: Visit) -> Page:
+    if visit.rater is None:
+        return Page("rater", "Label", {"info": visit.index.info, "tab": "label", "next": visit.here})
+    chosen = visit.text("criterion"), visit.text("part")
+    return blind.label_page(visit.index, visit.store, *chosen, visit.rater, visit.number("at", 0))
+
+
+def standing(visit: Visit) -> Response:
+    """A part of the labelling page, loaded after it so that the next case never waits for statistics."""
+    page = calibration.standing_page(visit.index, visit.store, visit.text("criterion"), visit.text("part"))
+    return HTMLResponse(page_body(page, visit.links))
+
+
+def calibrated(visit: Visit) -> Page:
+    return calibration.calibration_page(visit.index, visit.store, visit.text("criterion"))
+
+
+def compare(visit: Visit) -> Page:
+    chosen = visit.text("against"), visit.text("show"), visit.number("page", 1, least=1)
+    return changes.compare_page(visit.settings.library, visit.index, visit.store, *chosen)
+
+
+def ask_rater(visit: Visit) -> Page:
+    return Page("rater", "Rater", {"next": visit.next})
+
+
+def name_rater(visit: Visit) -> Response:
+    if not visit.fields.get("rater", "").strip():
+        raise InputError("Give a name.")
+    response = _go(visit, visit.next)
+    response.set_cookie(RATER_COOKIE, quote(_rater(visit)), _A_YEAR, httponly=True, samesite="lax")
+    return response
+
+
+def draw(visit: Visit) -> Response:
+    name, size = visit.index.criterion(visit.text("criterion")), visit.number("size", least=1)
+    # Two raters who press Draw at once get one sample: it grows only for a rater who has finished it.
+    labels.draw_sample(visit.index.run, name, size, rater=_rater(visit), store=visit.store)
+    return _go(visit, visit.links.page("label", criterion=name))
+
+
+def add_label(visit: Visit) -> Response:
+    labels.add_label(
+        visit.index.for_labels,
+        visit.text("criterion"),
+        visit.number("position"),
+        visit.text("level"),
+        rater=_rater(visit),
+        note=visit.fields.get("note", "").replace("\r\n", "\n"),
+        drawn=bool(visit.text("drawn")),
+        store=visit.store,
+    )
+    return _go(visit, visit.next)
+
+
+def undo_label(visit: Visit) -> Response:
+    run, position = visit.index.for_labels, visit.number("position")
+    labels.undo_label(run, visit.text("criterion"), position, rater=_rater(visit), store=visit.store)
+    return _go(visit, visit.next)
+
+
+def add_to_test_set(visit: Visit) -> Response:
+    from adjudge.api.cases import add_cases
+
+    if visit.settings.test_set is None:
+        raise InputError("No test set was named. Start the app with `adjudge review --test-set FILE`.")
+    found = visit.index.result(visit.number("position")).case
+    reference = visit.fields.get("reference", "").replace("\r\n", "\n")
+    done = add_cases(visit.settings.test_set, found, reference=reference, map=visit.settings.map)
+    if done["added"]:
+        outcome = "bare" if done["without_reference"] else "yes"
+    else:
+        outcome = "differs" if done["duplicates"][0]["reference_differs"] else "duplicate"
+    return _go(visit, f"{visit.next}{'&' if '?' in visit.next else '?'}added={outcome}")
+
+
+def _rater(visit: Visit) -> str:
+    if visit.rater is None:
+        raise InputError("A label needs its rater's name.")
+    return visit.rater
+
+
+def _go(visit: Visit, address: str) -> Response:
+    """The app's script takes this as the acknowledgement, and fetches the page by itself."""
+    by_script = visit.request.headers.get("accept") == "text/plain"
+    return PlainTextResponse(address) if by_script else RedirectResponse(address, 303)
+
+
+READINGS: dict[str, Handler] = {
+    "/": runs,
+    "/rater": ask_rater,
+    "/runs/{run}": overview,
+    "/runs/{run}/cases": cases,
+    "/runs/{run}/cases/{number:int}": case,
+    "/runs/{run}/triage": triage,
+    "/runs/{run}/label": label,
+    "/runs/{run}/standing": standing,
+    "/runs/{run}/calibration": calibrated,
+    "/runs/{run}/compare": compare,
+}
+FORMS: dict[str, Handler] = {
+    "/rater": name_rater,
+    "/runs/{run}/draw": draw,
+    "/runs/{run}/labels": add_label,
+    "/runs/{run}/undo": undo_label,
+    "/runs/{run}/test-set": add_to_test_set,
+}

@@ -1,0 +1,131 @@
+"""`adjudge review`: serves the app until it is interrupted."""
+
+import ipaddress
+import os
+import re
+import secrets
+import socket
+import sys
+import threading
+import time
+import webbrowser
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+
+from adjudge.api.labels import rater_name
+from adjudge.api.review.index import RunIndex
+from adjudge.api.review.library import Library
+from adjudge.api.runs import RunName
+from adjudge.core.errors import InputError
+from adjudge.formats.append import check_appendable
+from adjudge.report.html.links import Links
+from adjudge.store.database import Location
+from adjudge.web.app import create_app
+from adjudge.web.guard import Access
+from adjudge.web.visit import Settings
+
+PORTS = range(8770, 8790)  # the first that is free, so that a restart keeps open tabs' address
+SHORTEST_TOKEN = 16
+
+
+def review(
+    run: RunName = None,
+    *,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    allow_hosts: Iterable[str] = (),
+    rater: str | None = None,
+    test_set: str | os.PathLike[str] | None = None,
+    map: Mapping[str, str] | None = None,
+    browser: bool = True,
+    store: Location = None,
+    ready: Callable[[dict[str, Any]], None] = lambda serving: print(serving["url"], flush=True),
+) -> None:
+    """Serves the review app, starting at `run` or at the list of runs, until it is interrupted.
+
+    `ready` is told the address once it works. The token is $ADJUDGE_TOKEN, or else a new one.
+    """
+    access = Access(_token(), [host, *allow_hosts])
+    if test_set is not None:
+        check_appendable(Path(test_set).expanduser())
+    library = Library(store)
+    settings = Settings(library, rater and rater_name(rater), test_set and os.fspath(test_set), map)
+    with library.store() as opened:  # held open, so that each request's own connection finds the log in place
+        start = library.open(run) if run is not None else None
+        with _listen(host, port) as listener:
+            address, port = listener.getsockname()[:2]
+            bound = ipaddress.ip_address(address)
+            access.any_address = not bound.is_loopback
+            name = "localhost" if bound.is_unspecified else f"[{host}]" if ":" in host else host
+            page = f"http://{name}:{port}{Links().run(start.info.id) if start else '/'}"
+            if start is None:
+                newest = [each.info.id for each in library.runs(opened, 1)]
+                _in_background(lambda: [_prepare(library.open(each)) for each in newest])
+            else:
+                _in_background(lambda: _prepare(start))
+            ready({"url": f"{page}?token={access.token}", "port": port, "loopback": bound.is_loopback})
+            if browser and _has_display():
+                _in_background(lambda: webbrowser.open(f"{page}?token={access.ticket()}"))
+            config = uvicorn.Config(
+                create_app(settings, access),
+                log_level="warning",
+                access_log=False,
+                lifespan="off",
+                ws="none",
+                proxy_headers=False,
+                server_header=False,
+                timeout_graceful_shutdown=3,
+            )
+            # On a thread of its own, the server also starts from a notebook, whose event loop is running.
+            server = uvicorn.Server(config)
+            serving = _in_background(lambda: server.run([listener]))
+            with suppress(KeyboardInterrupt):
+                while serving.is_alive():
+                    time.sleep(0.2)
+            server.should_exit = True
+            serving.join()
+
+
+def _token() -> str:
+    token = os.environ.get("ADJUDGE_TOKEN") or secrets.token_urlsafe(24)
+    if not re.fullmatch(rf"[\w-]{{{SHORTEST_TOKEN},}}", token, re.ASCII):
+        raise InputError(f"ADJUDGE_TOKEN must be {SHORTEST_TOKEN} or more letters, digits, `-` or `_`.")
+    return token
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    if port is not None and not 0 <= port <= 65535:
+        raise InputError(f"--port must be from 0 to 65535, not {port}.")
+    if not host.strip():  # which the system would take as every address
+        raise InputError("--host is empty. Leave it out to listen on this machine only.")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for each in [*PORTS, 0] if port is None else [port]:
+        try:
+            listener = socket.create_server((host, each), family=family)
+        except OSError as error:
+            problem = error.strerror
+        else:
+            # asyncio does this only for the sockets that it opens, and without it a page can wait 40 ms.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
+    raise InputError(f"Cannot listen on {host}: {problem}. Name another --port or --host.")
+
+
+def _has_display() -> bool:
+    """Without one, Python would start a text browser in the terminal."""
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+
+
+def _prepare(index: RunIndex) -> None:
+    """Builds what the first list and the first search need, while the reader is still finding the browser."""
+    index.select({"outcome": "fail", "q": "a"})
+
+
+def _in_background(work: Callable[[], object]) -> threading.Thread:
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    return thread

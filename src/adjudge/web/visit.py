@@ -1,0 +1,85 @@
+"""One request, read strictly: its run, its rater and its fields."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import unquote
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from adjudge.api.labels import rater_name
+from adjudge.api.review.index import RunIndex
+from adjudge.api.review.library import Library
+from adjudge.core.errors import InputError
+from adjudge.report.html.links import Links
+from adjudge.store.database import Store
+
+RATER_COOKIE = "adjudge-rater"
+_NOT_FILTERS = ("page", "last", "added", "token")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What was fixed when the server started. Nothing that a browser sends can name a file."""
+
+    library: Library
+    rater: str | None = None
+    test_set: str | None = None
+    map: Mapping[str, str] | None = None  # the test set's columns
+
+
+@dataclass
+class Visit:
+    request: Request
+    fields: Mapping[str, str]  # the query's, or the form's
+    settings: Settings
+    store: Store
+
+    @cached_property
+    def index(self) -> RunIndex:
+        try:
+            return self.settings.library.index(self.request.path_params["run"], self.store)
+        except InputError as error:
+            raise HTTPException(404, str(error)) from None
+
+    @property
+    def links(self) -> Links:
+        return Links(self.index.info.id)
+
+    @property
+    def rater(self) -> str | None:
+        """A form names the rater that its page showed, whatever another tab has changed since."""
+        named = self.fields.get("rater") if self.request.method == "POST" else None
+        name = (
+            named or unquote(self.request.cookies.get(RATER_COOKIE, "")) or self.settings.rater or ""
+        ).strip()
+        return rater_name(name) if name else None
+
+    @property
+    def here(self) -> str:
+        path, query = (self.request.scope[part].decode("latin-1") for part in ("raw_path", "query_string"))
+        return f"{path}?{query}" if query else path
+
+    @property
+    def next(self) -> str:
+        """Where a form asks to go on to, if that is a page of this app."""
+        address = self.fields.get("next", "")
+        return (
+            address if address.startswith("/runs/") and address.isascii() and address.isprintable() else "/"
+        )
+
+    @property
+    def filters(self) -> dict[str, str]:
+        return {key: value for key, value in self.fields.items() if value.strip() and key not in _NOT_FILTERS}
+
+    def text(self, name: str) -> str | None:
+        return self.fields.get(name) or None
+
+    def number(self, name: str, default: int | None = None, least: int = 0) -> int:
+        text = self.fields.get(name, "").strip()
+        if not text and default is not None:
+            return default
+        if not (text.isdecimal() and len(text) < 10 and int(text) >= least):
+            raise InputError(f"`{name}` must be a whole number, {least} or more.")
+        return int(text)
