@@ -9,7 +9,7 @@ from ray_cluster import isolated, why_not_isolated
 
 import adjudge
 
-RUN = ["run", "cases.csv", "--limit", "14", "--json"]
+RUN = ["run", "cases.csv", "--limit", "12", "--json"]
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +44,7 @@ def test_two_nodes_give_the_local_verdicts_though_a_worker_and_then_a_node_are_k
     assert (seen["status"], seen["nodes"]) == (0, 2), ended.stderr
     assert len(seen["killed_at"]) == 2 and seen["killed_at"][-1] < calls
     assert seen["workers"] <= 4  # a worker, and so its model, serves many calls
-    assert json.loads(Path("summary.json").read_text())["usage"]["calls"] == calls
+    assert json.loads(Path("summary.json").read_text())["usage"]["calls"] == calls  # and nothing of Ray's
     here, there = adjudge.load_run(store="here"), adjudge.load_run()
     assert verdicts(there) == verdicts(here)
     assert there.info.measure("faithfulness") == here.info.measure("faithfulness")

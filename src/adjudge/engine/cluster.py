@@ -118,6 +118,9 @@ def _join(address: str, endpoint: tuple[str, int] | None) -> Any:
             if endpoint:  # Ray itself would keep trying for minutes
                 socket.create_connection(endpoint, _CONNECT_SECONDS).close()
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, ignore_reinit_error=True)
+            # Ray announces a worker's death on standard output, which --json needs for itself. There is no
+            # public switch for that.
+            ray._private.worker._worker_logs_enabled = False
     except (OSError, RuntimeError, ValueError, ImportError) as error:
         raise JudgeError(
             f"Cannot join the Ray cluster at {address}: {clip(str(error), 300).rstrip('.')}. Check it with "
