@@ -59,6 +59,7 @@ SAVED = {
     "array.jsonl": json.dumps(ROWS, indent=2),
     "jq.jsonl": "\n".join(json.dumps(row, indent=2) for row in ROWS),
     "wrapped.json": json.dumps({"version": 1, "cases": ROWS}),
+    "suite.json": json.dumps({"question": "About us", "tests": ROWS}),
     "columns.json": json.dumps({name: [row[name] for row in ROWS] for name in KNOWN}),
     "pandas.json": pandas.DataFrame(ROWS).to_json(),
     "split.json": pandas.DataFrame(ROWS).to_json(orient="split"),

@@ -12,12 +12,11 @@ from adjudge.formats.values import Steps, path_steps
 # ambiguous. `answer` shares its rank, because beside `response` it often holds the reference.
 _RANKS = {
     "id": ("id", "case_id"),
-    "question": ("question", "user_input", "query input", "prompt", "request inputs"),
+    "question": ("question", "user_input", "query input", "prompt", "request"),
     "answer": (
         "answer response actual_output answer_llm answer_agent",
         "model_responses",
         "output completion",
-        "outputs",
     ),
     "reference": (
         "reference",

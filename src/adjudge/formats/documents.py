@@ -115,9 +115,13 @@ def _unwrap(document: Mapping[Any, Any], name: str, known: frozenset[str]) -> An
     names, data = document.get("columns"), document.get("data")
     if isinstance(names, list) and isinstance(data, list) and all(_is_row(cells, names) for cells in data):
         return [dict(zip(names, cells, strict=True)) for cells in data]
-    own = known.intersection(column_key(str(key)) for key in document)
-    lists = [key for key, value in document.items() if isinstance(value, list) and _all_objects(value)]
-    tables = [key for key in lists if column_key(str(key)) in _WRAPPERS] or ([] if own else lists)
+    own = _known_count(document, known)
+    lists = {key: value for key, value in document.items() if isinstance(value, list) and _all_objects(value)}
+    tables = [key for key in lists if column_key(str(key)) in _WRAPPERS] or [
+        key
+        for key, rows in lists.items()
+        if not own or (column_key(str(key)) not in known and _known_count(rows[0], known) > own)
+    ]
     if len(tables) > 1:
         raise InputError(f"{name}: any of {', '.join(map(str, tables))} could hold the rows. Keep one.")
     if tables:
@@ -134,6 +138,10 @@ def _unwrap(document: Mapping[Any, Any], name: str, known: frozenset[str]) -> An
             raise InputError(f"{name}: the columns differ in length: {lengths}.")
         return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
     return [document] if document else []
+
+
+def _known_count(row: Mapping[Any, Any], known: frozenset[str]) -> int:
+    return len(known.intersection(column_key(str(key)) for key in row))
 
 
 def _is_row(cells: Any, names: list[Any]) -> bool:

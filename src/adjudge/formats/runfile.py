@@ -21,6 +21,7 @@ from adjudge.formats.values import Row
 
 FORMAT = 1
 _USAGE_ROWS = 2_000  # one line holds the usage of this many, so that no line grows without bound
+_RESTORE = "Restore the file, or write it again with --out."
 _log = logging.getLogger("adjudge")
 
 
@@ -69,30 +70,12 @@ def run_rows(run: RunData) -> Iterator[Row]:
 def read_run(path: str | PathLike[str]) -> RunData:
     """The lines may be in any order, but all must be there, and from one run."""
     reader = Reader(path)
-    rows = list(reader)
-    for number, row in rows:
-        if not isinstance(own := row.get(RUN_KEY), dict) or not isinstance(own.get("format"), int):
-            raise InputError(
-                f"{reader.where(number)} is not from a run. Write one with: adjudge run CASES --out RUN.jsonl"
-            )
-        if own["format"] > FORMAT:
-            raise InputError(
-                f"{reader.name} is in format {own['format']}, from a newer adjudge. Upgrade to read it."
-            )
-    heads = [(number, row[RUN_KEY]) for number, row in rows if "run" in row[RUN_KEY]]
-    if not heads:
-        raise InputError(f"{reader.name} lacks its first line, which describes the run. {_RESTORE}")
-    if heads[1:]:
-        raise InputError(
-            f"{reader.where(heads[1][0])} starts a second run. Keep each run in a file of its own."
-        )
-    number, head = heads[0]
+    number, head, usage = _survey(reader)
     results: dict[str, Result] = {}
     try:
         info = RunInfo.from_record(head["run"])
-        usage = {key: spent for _, row in rows for key, spent in row[RUN_KEY].get("usage", {}).items()}
         stamp = {key: head[key] for key in ("judge", "criteria")}
-        for number, row in rows:
+        for number, row in reader:
             own = row.pop(RUN_KEY)
             if any(own[key] != value for key, value in stamp.items()):
                 raise InputError(
@@ -101,21 +84,40 @@ def read_run(path: str | PathLike[str]) -> RunData:
             result = _result(row, own, head["result_columns"], usage)
             if results.setdefault(result.case.id, result) is not result:
                 raise InputError(f"{reader.where(number)} repeats the case {result.case.id!r}. {_RESTORE}")
-        if len(rows) != head["rows"]:
-            raise InputError(
-                f"{reader.name} has {plural(len(rows), 'row')}, but its run had {head['rows']:,}. {_RESTORE}"
-            )
+        if len(results) != head["rows"]:
+            counts = f"{plural(len(results), 'row')}, but its run had {head['rows']:,}"
+            raise InputError(f"{reader.name} has {counts}. {_RESTORE}")
         if _checksum(list(results.values())) != head["checksum"]:
-            _log.warning(
-                "%s: outcomes were edited, or merged in from another run, after it was written.", reader.name
-            )
+            _log.warning("%s: outcomes were edited, or merged in from another run.", reader.name)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{reader.where(number)} is damaged: {problem}. {_RESTORE}") from None
     return RunData(info, list(results.values()))
 
 
-_RESTORE = "Restore the file, or write it again with --out."
+def _survey(reader: Reader) -> tuple[int, Row, Row]:
+    """The line that describes the run, and all usage. A pass of its own spares holding every line."""
+    heads, usage = [], {}
+    for number, row in reader:
+        if not isinstance(own := row.get(RUN_KEY), dict) or not isinstance(own.get("format"), int):
+            raise InputError(
+                f"{reader.where(number)} is not from a run. Write one with: adjudge run CASES --out RUN.jsonl"
+            )
+        if own["format"] > FORMAT:
+            raise InputError(
+                f"{reader.name} is in format {own['format']}, from a newer adjudge. Upgrade to read it."
+            )
+        if "run" in own:
+            heads.append((number, own))
+        if isinstance(own.get("usage"), dict):
+            usage |= own["usage"]
+    if not heads:
+        raise InputError(f"{reader.name} lacks its first line, which describes the run. {_RESTORE}")
+    if heads[1:]:
+        raise InputError(
+            f"{reader.where(heads[1][0])} starts a second run. Keep each run in a file of its own."
+        )
+    return *heads[0], usage
 
 
 def _result(row: Row, own: Row, columns: Mapping[str, Sequence[str]], usage: Mapping[str, Any]) -> Result:

@@ -116,7 +116,7 @@ def write_workbook(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], fi
         [column, *(f"{column} (continued {part})" for part in range(1, span))]
         for column, span in zip(columns, spans, strict=True)
     ]
-    with xlsxwriter.Workbook(file, {"in_memory": True, "use_zip64": True}) as book:
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
         sheet = book.add_worksheet()
         sheet.set_row(0, None, book.add_format({"bold": True}))
         sheet.set_column(0, sum(spans) - 1, 24)
