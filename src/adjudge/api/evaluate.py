@@ -10,7 +10,6 @@ from adjudge.api.bench import Bench, JudgeOptions, check_option_names, open_benc
 from adjudge.api.blocking import blocking
 from adjudge.api.runs import Run, check_run_name, record_run
 from adjudge.core.case import CaseSet
-from adjudge.core.errors import InputError
 from adjudge.criteria.catalog import CriterionSpec, check_columns, default_criteria, load_criteria
 from adjudge.criteria.criterion import Criterion
 from adjudge.engine.asker import Pending
@@ -50,15 +49,16 @@ async def aevaluate(cases: Cases, criteria: Criteria = None, **options: Unpack[R
     """
     case_set, chosen = _prepare(cases, criteria, options)
     if out := options.get("out"):
-        check_output(Path(out))
-        if isinstance(cases, str | os.PathLike) and Path(cases).resolve() == Path(out).resolve():
-            raise InputError(f"--out would overwrite the cases in {out}. Name another file.")
+        check_output(out, cases)
     batch_out = options.get("batch_out")
-    in_batch = bool(options.get("batch") or batch_out)
+    if in_batch := bool(options.get("batch") or batch_out):
+        from adjudge.engine import batch
+    if batch_out:
+        check_output(batch_out, cases)
     pending: list[Pending] = []
 
     def hold_for_batch(request: Pending) -> bool:
-        if held := "schema" in request.request:  # the embedded judge and embeddings answer at once
+        if held := batch.takes(request, bench.store):
             pending.append(request)
         return held
 
@@ -70,8 +70,6 @@ async def aevaluate(cases: Cases, criteria: Criteria = None, **options: Unpack[R
         chosen = chosen or default_criteria(case_set)
         check_columns(chosen, case_set)
         if in_batch:
-            from adjudge.engine import batch
-
             await batch.collect([judge for _, judge in bench.panel.members], bench.store)
         data = await bench.judge(case_set, chosen)
         data.info.name, data.info.target = options.get("name"), target
@@ -79,7 +77,7 @@ async def aevaluate(cases: Cases, criteria: Criteria = None, **options: Unpack[R
             if batch_out:
                 batch.write_requests(pending, bench.store, Path(batch_out))
             else:
-                await batch.submit(pending, bench.store)
+                await batch.submit(pending, bench.store, options.get("max_cost"))
             data.info.stopped = f"{len(pending):,} requests wait for a batch."
         run = record_run(data, bench.store)
     if out:

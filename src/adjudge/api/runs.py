@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from adjudge.analysis.summary import badness, slice_summary, summarize
+from adjudge.api.judge_state import judge_states
 from adjudge.core.errors import InputError, suggestion
 from adjudge.core.run import Result, RunData, RunInfo
 from adjudge.core.verdict import Outcome
@@ -91,28 +92,36 @@ def record_run(data: RunData, store: Store) -> Run:
     run = Run(data.info, data.results, summarize(data))
     if store.on_disk:
         stored_runs.save_run(store, run, run.summary)
-    return run
+    return _with_calibration(run, store)
 
 
 def load_run(run: RunName = None, *, store: Location = None) -> Run:
     """A run by its name or id, or from a `.jsonl` file that `out` wrote. By default, the newest."""
     if isinstance(run, Run):
         return run
-    if _is_file(run):
-        from adjudge.formats.runfile import read_run
-
-        data = read_run(Path(run or ""))
-        return Run(data.info, data.results, summarize(data))
     with Store(store, create=False) as opened:
+        if _is_file(run):
+            from adjudge.formats.runfile import read_run
+
+            data = read_run(Path(run or ""))
+            return _with_calibration(Run(data.info, data.results, summarize(data)), opened)
         stored = stored_runs.find_run(opened, str(run or ""))
-        return Run(stored.info, stored_runs.load_results(opened, stored), stored.summary)
+        results = stored_runs.load_results(opened, stored)
+        return _with_calibration(Run(stored.info, results, stored.summary), opened)
+
+
+def _with_calibration(run: Run, store: Store) -> Run:
+    """Never stored with the summary, since labels keep coming after the run."""
+    for name, state in judge_states(run, store).items():
+        run.summary["criteria"][name]["calibration"] = state
+    return run
 
 
 def load_case(case_id: str, run: RunName = None, *, store: Location = None) -> CaseInFull:
     """One case of a run, with the prompts and replies behind its verdicts."""
     with Store(store, create=False) as opened:
         if isinstance(run, Run) or _is_file(run):
-            whole = load_run(run)
+            whole = load_run(run, store=store)
             info, found = whole.info, [result for result in whole.results if result.case.id == case_id]
         else:
             stored = stored_runs.find_run(opened, str(run or ""))

@@ -6,6 +6,8 @@ from typer import Argument, Exit, Option, Typer
 
 from adjudge.cli import options as shared
 from adjudge.cli.options import pairs, print_json, say, store_flag
+from adjudge.cli.promptfoo import is_promptfoo, run_promptfoo
+from adjudge.core.errors import InputError
 
 if TYPE_CHECKING:
     from adjudge.api.evaluate import RunOptions
@@ -111,6 +113,10 @@ def run(
         "ray": ray,
         "store": store,
     }
+    if len(cases) == 1 and is_promptfoo(cases[0]):
+        if criteria:
+            raise InputError("A promptfoo config has its own assertions, so it takes no -c or `criteria`.")
+        raise Exit(run_promptfoo(cases[0], options, dry_run=dry_run, as_json=as_json))
     if dry_run:
         from adjudge.report.summary import forecast_view
         from adjudge.report.terminal import show

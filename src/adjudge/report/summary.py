@@ -43,6 +43,7 @@ def notes_on(summary: Mapping[str, Any]) -> Iterator[str]:
     """What a reader must know beside the rates, as plain sentences."""
     for name, counts in summary["criteria"].items():
         yield from (f"{name}: {note}" for note in _criterion_notes(counts))
+    yield from _calibration_notes(summary["criteria"])
     causes = summary["causes"]
     if set(causes) - {"unknown"}:
         counted = [f"{n:,} {cause.replace('_', ' ')} ({CAUSES[cause]})" for cause, n in causes.items()]
@@ -145,6 +146,16 @@ def _criterion_notes(counts: Mapping[str, Any]) -> Iterator[str]:
             f"{cascade['escalated']:,} escalated and {cascade['audited']:,} audited, "
             f"saving {percent(cascade['calls_saved'])} of LLM calls{audit}."
         )
+
+
+def _calibration_notes(criteria: Mapping[str, Any]) -> Iterator[str]:
+    states = {name: counts["calibration"] for name, counts in criteria.items() if "calibration" in counts}
+    for name, state in states.items():
+        if corrected := state["corrected_rate"]:
+            yield f"{name}: corrected by people's labels, the pass rate is {rate(corrected)}."
+    for note in dict.fromkeys(state["note"] for state in states.values()):
+        names = [name for name, state in states.items() if state["note"] == note]
+        yield note[0].upper() + note[1:] if len(names) == len(states) else f"{', '.join(names)}: {note}"
 
 
 def _errors(run: RunData, summary: Mapping[str, Any]) -> list[RenderableType]:
