@@ -8,7 +8,8 @@ both wrong, and each may happen in at most 1 - confidence of the runs.
 
 import argparse
 from collections import Counter
-from functools import cache
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -95,23 +96,28 @@ def power(random, n, churn, runs):
     return sum(change(spans(draw(random, shares, n, GROUPINGS[0]) - 1)).high < 0 for _ in range(runs)) / runs
 
 
+def table_row(grouping, runs, seed):
+    random = np.random.default_rng([seed, GROUPINGS.index(grouping)])
+    runs *= 25 if grouping.correlation in (0, 1) else 1
+    drops = np.array([paired(random, n, grouping, *c, runs) for n, c in product(SIZES, CHANGES)])
+    rates = np.array([single(random, n, grouping, p, runs) for n, p in product(SIZES, PASS_RATES)])
+    worst = (drops[:, 0].min(), *drops[:, 1:].max(axis=0), *rates.max(axis=0))
+    return f"| {grouping.name} | {' | '.join(f'{share:.1%}' for share in worst)} |"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "--runs", type=int, default=2000, help="for each scenario; 25 times as many where cheap"
-    )
+    parser.add_argument("--runs", type=int, default=2000, help="for each scenario; 25 times that if cheap")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    random = np.random.default_rng(options.seed)
     print("| Groups | Lowest coverage | Drop: wrong pass | wrong fail | Pass rate: wrong pass | wrong fail |")
-    print("|---|--:|--:|--:|--:|--:|")
-    for grouping in GROUPINGS:
-        runs = options.runs * (25 if grouping.correlation in (0, 1) else 1)
-        drops = np.array([paired(random, n, grouping, *c, runs) for n, c in product(SIZES, CHANGES)])
-        rates = np.array([single(random, n, grouping, p, runs) for n, p in product(SIZES, PASS_RATES)])
-        worst = (drops[:, 0].min(), *drops[:, 1:].max(axis=0), *rates.max(axis=0))
-        print(f"| {grouping.name} | {' | '.join(f'{share:.1%}' for share in worst)} |", flush=True)
-    found = [power(random, n, churn, options.runs) for n, churn in product(SIZES, (0, 0.025, 0.1))]
+    print("|---|--:|--:|--:|--:|--:|", flush=True)
+    with ProcessPoolExecutor() as pool:
+        rows = pool.map(partial(table_row, runs=options.runs, seed=options.seed), GROUPINGS)
+        random = np.random.default_rng(options.seed)
+        found = [power(random, n, churn, options.runs) for n, churn in product(SIZES, (0, 0.025, 0.1))]
+        for row in rows:
+            print(row, flush=True)
     print(f"\nThe detectable drop is detected in {min(found):.0%} to {max(found):.0%} of runs.")
 
 

@@ -69,3 +69,21 @@ def test_the_example_workflows_pass_actionlint():
     Path(".git").mkdir()
     ended = subprocess.run(["actionlint"], capture_output=True, text=True)
     assert ended.returncode == 0, ended.stdout + ended.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for gh is a shell script")
+@pytest.mark.parametrize(
+    ("listed", "call"),
+    [("", "POST repos/o/r/issues/7/comments"), ("41", "PATCH repos/o/r/issues/comments/41")],
+)
+def test_the_comment_is_posted_once_and_then_edited(listed, call):
+    Path("gh").write_text(f'#!/bin/sh\necho "$*" >> calls\n[ "$2" != --paginate ] || echo {listed}\n')
+    Path("gh").chmod(0o755)
+    Path("summary.md").write_text("## Result\n")
+    environment = {"GH_REPO": "o/r", "NUMBER": "7", "SUMMARY": "summary.md", "GITHUB_JOB": "gate"}
+    environment["PATH"] = f"{Path.cwd()}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(
+        ["bash", "-eo", "pipefail", "-c", ACTION["runs"]["steps"][-1]["run"]], env=environment, check=True
+    )
+    assert f"--method {call} --field body=@summary.md.comment" in Path("calls").read_text()
+    assert Path("summary.md.comment").read_text() == "<!-- adjudge gate -->\n## Result\n"
