@@ -109,8 +109,9 @@ def _left_out(index: RunIndex, included: Mapping[int, Markup]) -> str:
     failed = index.select({"outcome": "fail"}).positions.tolist()
     unseen = sum(position not in included for position in failed)
     return (
-        f"This file holds {len(included):,} of the {total:,} cases in full, chosen worst first. It leaves out "
-        f"{plural(total - len(included), 'case')}, of which {unseen:,} failed. Every figure is of the whole run."
+        f"This file holds {len(included):,} of the {total:,} cases in full, chosen worst first. "
+        f"It leaves out {plural(total - len(included), 'case')}, of which {unseen:,} failed. "
+        "Rates and charts are of the whole run."
     )
 
 

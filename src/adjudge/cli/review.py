@@ -43,9 +43,7 @@ def review(
     def ready(serving: dict[str, Any]) -> None:
         print(json.dumps(serving) if as_json else serving["url"], flush=True)
         if not serving["loopback"]:
-            say(
-                "Other machines can reach this server, and its traffic is not encrypted. Keep the token private."
-            )
+            say("Other machines can reach this server, and its traffic is not encrypted.")
         say("Open that address to review. Each label is saved at once. Ctrl-C stops the server.")
 
     server.review(

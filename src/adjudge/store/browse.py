@@ -1,4 +1,4 @@
-"""Finds cases by their words. The index lives in memory, so that searching never holds up a write to the store."""
+"""Finds cases by their words. The index is in memory, so that building it holds up no write to the store."""
 
 import re
 import sqlite3
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-# Scripts that put no spaces between words: Thai to Myanmar, Khmer, kana and Han. Each character counts as a word.
+# In scripts with no spaces between words (Thai to Myanmar, Khmer, kana, Han), each character is a word.
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _TERM = re.compile(r'"([^"]+)"|([^\s"]+)')
 

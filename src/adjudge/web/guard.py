@@ -21,7 +21,6 @@ HEADERS = {
     "Referrer-Policy": "same-origin",  # with `no-referrer`, a form's Origin would be null
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
-    "Cache-Control": "no-store",
 }
 
 
@@ -63,8 +62,9 @@ class Guard:
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in HEADERS.items():
-                    headers.setdefault(name, value)
+                headers.update(HEADERS)
+                lasting = scope["path"].startswith("/static/") and message["status"] == 200
+                headers["Cache-Control"] = "max-age=86400" if lasting else "no-store"
             await send(message)
 
         answer = self._intercept(Request(scope)) or self.app

@@ -17,7 +17,6 @@ from typing import Any
 import uvicorn
 
 from adjudge.api.labels import rater_name
-from adjudge.api.review.index import RunIndex
 from adjudge.api.review.library import Library
 from adjudge.api.runs import RunName
 from adjudge.core.errors import InputError
@@ -53,7 +52,7 @@ def review(
     if test_set is not None:
         check_appendable(Path(test_set).expanduser())
     library = Library(store)
-    settings = Settings(library, rater and rater_name(rater), test_set and os.fspath(test_set), map)
+    settings = Settings(library, rater and rater_name(rater), os.fspath(test_set) if test_set else None, map)
     with library.store() as opened:  # held open, so that each request's own connection finds the log in place
         start = library.open(run) if run is not None else None
         with _listen(host, port) as listener:
@@ -62,11 +61,8 @@ def review(
             access.any_address = not bound.is_loopback
             name = "localhost" if bound.is_unspecified else f"[{host}]" if ":" in host else host
             page = f"http://{name}:{port}{Links().run(start.info.id) if start else '/'}"
-            if start is None:
-                newest = [each.info.id for each in library.runs(opened, 1)]
-                _in_background(lambda: [_prepare(library.open(each)) for each in newest])
-            else:
-                _in_background(lambda: _prepare(start))
+            if first := start.info.id if start else next((e.info.id for e in library.runs(opened, 1)), None):
+                _in_background(lambda: _prepare(library, first))
             ready({"url": f"{page}?token={access.token}", "port": port, "loopback": bound.is_loopback})
             if browser and _has_display():
                 _in_background(lambda: webbrowser.open(f"{page}?token={access.ticket()}"))
@@ -120,9 +116,10 @@ def _has_display() -> bool:
     return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
 
 
-def _prepare(index: RunIndex) -> None:
+def _prepare(library: Library, run: str) -> None:
     """Builds what the first list and the first search need, while the reader is still finding the browser."""
-    index.select({"outcome": "fail", "q": "a"})
+    with library.store() as store:
+        library.index(run, store).select({"outcome": "fail", "q": "a"})
 
 
 def _in_background(work: Callable[[], object]) -> threading.Thread:

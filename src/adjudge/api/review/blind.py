@@ -1,4 +1,4 @@
-"""Labelling a drawn sample. The page gets only what the criterion reads, so it has no verdict to give away."""
+"""Labelling a drawn sample. The page gets only what the criterion reads, and so has no verdict to leak."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from adjudge.api.review.browsing import read_columns
 from adjudge.api.review.index import RunIndex
 from adjudge.api.review.people import is_by
 from adjudge.core.case import FIELDS, Case
+from adjudge.core.digest import lottery
 from adjudge.core.errors import InputError
 from adjudge.report.html.render import Page
 from adjudge.store.database import Store
@@ -16,7 +17,7 @@ from adjudge.store.database import Store
 def label_page(
     index: RunIndex, store: Store, criterion: str | None, part: str | None, rater: str, at: int = 0
 ) -> Page:
-    """Shows the first case that the rater has yet to label, from the sample's place `at` on and round again."""
+    """Shows the first case that the rater has yet to label, from place `at` on and round again."""
     name = index.criterion(criterion)
     samples = list_samples(index.for_labels, name, store=store)
     sample = next((each for each in samples if part in (None, each.part or "all")), None)
@@ -43,6 +44,7 @@ def label_page(
         if place is not None:
             case = index.result(sample.positions[place]).case
             data |= {
+                "sides": _sides(sample.positions[place], rater),
                 "case": _blind(case, data["criterion"].reads),
                 "columns": read_columns(case, [data["criterion"]]),
             }
@@ -50,10 +52,15 @@ def label_page(
 
 
 def _blind(case: Case, reads: tuple[str, ...]) -> Case:
-    """Without its id, tags and other columns, which may hold someone's verdict or name the answer's author."""
+    """Without its id, tags and other columns, which may hold a verdict or name the answer's author."""
     return Case(
         "", **{name: case.get(name) for name in ("question", "history", *reads) if name in FIELDS[1:]}
     )
+
+
+def _sides(position: int, rater: str) -> dict[str, str]:
+    """A pair's answers by lot, so that the rater cannot favour a system, nor add a liking for the first."""
+    return dict(zip("ab" if lottery(position, rater.casefold()) < 0.5 else "ba", "12", strict=True))
 
 
 def _last_labelled(index: RunIndex, store: Store, sample: Sample, rater: str) -> dict[str, Any] | None:
@@ -69,4 +76,10 @@ def _last_labelled(index: RunIndex, store: Store, sample: Sample, rater: str) ->
         return None
     label, place, position = max(mine, key=lambda each: each[0].id)
     verdict = index.result(position).verdicts[sample.criterion]
-    return {"label": label, "place": place, "position": position, "verdict": verdict}
+    return {
+        "label": label,
+        "place": place,
+        "position": position,
+        "verdict": verdict,
+        "sides": _sides(position, rater),
+    }

@@ -168,10 +168,10 @@ def _surprising(verdict: Verdict, result: Result, flags: tuple[str, ...]) -> boo
     """A pass that something else about the case speaks against."""
     if verdict.outcome is not Outcome.PASS:
         return False
-    others = [*result.verdicts.values(), *verdict.votes]
+    others = [each.outcome for each in result.verdicts.values()] + [vote.outcome for vote in verdict.votes]
     audit = verdict.details.get("audit")
     overruled = isinstance(audit, dict) and audit.get("outcome") == Outcome.FAIL
-    return bool(flags) or overruled or any(other.outcome is Outcome.FAIL for other in others)
+    return bool(flags) or overruled or Outcome.FAIL in others
 
 
 def _words(result: Result) -> str:

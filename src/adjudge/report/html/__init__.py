@@ -1,1 +1,1 @@
-"""The pages that the review app serves and the report holds. Whatever comes from a user or a judge stays text."""
+"""The pages of the review app and the report. Whatever comes from a user or a judge stays text."""

@@ -1,12 +1,12 @@
 """A criterion's levels as buttons, each with its key."""
 
+from collections.abc import Mapping
 from string import digits
 from typing import NamedTuple
 
 from adjudge.core.label import PASS_OR_FAIL, levels_of, pass_mark
 from adjudge.core.run import CriterionInfo
 
-_SIDES = {"a": "A is better", "tie": "A tie", "b": "B is better"}
 _SPARE_KEYS = "1234567890xyz"
 
 
@@ -19,13 +19,17 @@ class Choice(NamedTuple):
 
 
 def is_pairwise(criterion: CriterionInfo) -> bool:
-    return set(criterion.scale) == set(_SIDES)
+    return set(criterion.scale) == {"a", "tie", "b"}
 
 
-def choices(criterion: CriterionInfo) -> dict[str, Choice]:
-    """By level, in the order in which they are shown."""
+def choices(criterion: CriterionInfo, sides: Mapping[str, str] | None = None) -> dict[str, Choice]:
+    """By level, in the order in which they are shown. `sides` are a pair's answers, each with its title."""
     if is_pairwise(criterion):
-        return {side: Choice(side, title, "", side[0], "accent") for side, title in _SIDES.items()}
+        first, second = (
+            Choice(side, f"Answer {title} is better", "", title.lower(), "accent")
+            for side, title in (sides or {"a": "A", "b": "B"}).items()
+        )
+        return {first.level: first, "tie": Choice("tie", "A tie", "", "t", "accent"), second.level: second}
     levels = levels_of(criterion)
     # A level that is a digit is its own key, and the others take the keys that are left.
     spare = (key for key in _SPARE_KEYS if key not in levels)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from adjudge.analysis.summary import badness
@@ -12,6 +12,7 @@ from adjudge.core.run import Result, RunInfo
 # Worst first. Each has a sign of its own, so that colour is never the only signal.
 CLAIM_SIGNS = {"contradicted": "✕", "unsupported": "∅", "unsure": "?", "ambiguous": "≈", "supported": "✓"}
 _WORD = re.compile(r"\w+\s*|[^\w\s]\s*|\s+")
+_SHORTEST_MATCH = 8  # characters
 _MOST_WORD_PAIRS = 4_000_000  # matching is quadratic at worst
 
 
@@ -98,10 +99,18 @@ def mark_changes(before: str, after: str) -> tuple[list[Change], list[Change]]:
     steps = SequenceMatcher(
         None, [word.strip() for word in old], [word.strip() for word in new]
     ).get_opcodes()
-    return (
-        [Change("".join(old[i:j]), kind != "equal") for kind, i, j, _, _ in steps if j > i],
-        [Change("".join(new[i:j]), kind != "equal") for kind, _, _, i, j in steps if j > i],
-    )
+    # A short word that two rewritten stretches happen to share would only break them up.
+    changed = [
+        kind != "equal" or (0 < n < len(steps) - 1 and len("".join(old[i:j])) < _SHORTEST_MATCH)
+        for n, (kind, i, j, _, _) in enumerate(steps)
+    ]
+    was = _joined(zip(changed, ("".join(old[i:j]) for _, i, j, _, _ in steps), strict=True))
+    return was, _joined(zip(changed, ("".join(new[i:j]) for *_, i, j in steps), strict=True))
+
+
+def _joined(parts: Iterable[tuple[bool, str]]) -> list[Change]:
+    runs = groupby((part for part in parts if part[1]), key=lambda part: part[0])
+    return [Change("".join(text for _, text in run), changed) for changed, run in runs]
 
 
 def _cut(text: str, spans: Sequence[tuple[int, int, Claim]]) -> list[Piece]:

@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from adjudge.analysis.causes import CAUSES, FLAGS
+from adjudge.core.digest import digest
 from adjudge.core.run import Result
 from adjudge.core.text import clip, plural, printable
 from adjudge.core.verdict import Outcome
@@ -39,7 +40,9 @@ def app_page(page: Page, **visit: Any) -> str:
     info = page.data.get("info")
     links = Links(info.id if info else "")
     body = page_body(page, links, **visit)
-    return _render("app.html", page=page, info=info, to=links, body=body, styles=STYLES, **visit)
+    return _render(
+        "app.html", page=page, info=info, to=links, body=body, styles=STYLES, version=_version(), **visit
+    )
 
 
 def problem_page(status: int, message: str) -> str:
@@ -82,6 +85,7 @@ def _environment() -> Environment:
         "grouped": "{:,}".format,
         "words": lambda name: name.replace("_", " "),
         "when": lambda moment: f"{moment[:16].replace('T', ' ')} UTC",
+        "file_name": lambda source: PureWindowsPath(source).name,  # which knows both kinds of slash
         "spelled": _spelled,
         "points": findings.points,
         "choices": levels.choices,
@@ -101,6 +105,12 @@ def _spelled(value: Any) -> str:
         return value
     line = json.dumps(value, ensure_ascii=False)
     return line if len(line) <= 70 else json.dumps(value, ensure_ascii=False, indent=2)
+
+
+@cache
+def _version() -> str:
+    """Changes with the static files, so that browsers may keep them."""
+    return digest(_joined(sorted(file.name for file in STATIC.glob("[a-z]*.*"))), 8)
 
 
 def _joined(names: Iterable[str]) -> Markup:

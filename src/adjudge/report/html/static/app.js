@@ -21,6 +21,8 @@ async function ask(address, options) {
 function display({ page, address }) {
   history.replaceState(null, "", address);
   document.title = page.title;
+  // The old figures stay until the new ones come, so that the page does not jump.
+  page.querySelector("[data-load]")?.replaceChildren(...(document.querySelector("[data-load]")?.childNodes ?? []));
   for (const part of [".top", "main"]) document.querySelector(part).replaceWith(page.querySelector(part));
   warn("");
   loadLateParts();

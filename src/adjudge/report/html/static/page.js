@@ -3,7 +3,7 @@
 
 const root = document.documentElement;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const shown = (selector) => all(selector).filter((each) => each.getClientRects().length && !each.disabled);
+const shown = (selector) => all(selector).filter((each) => each.getClientRects().length);
 
 // Storage is refused in some mail readers and sandboxes, and a preference is not worth failing for.
 function preference(name, value) {
@@ -92,7 +92,8 @@ document.addEventListener("keydown", (event) => {
     event.preventDefault();
     return choose(target);
   }
-  if (!keysOn || key.length > 1) return;
+  // While a save is under way, a key that left the page would hide its failure.
+  if (!keysOn || key.length > 1 || document.querySelector("[aria-busy]")) return;
   const wanted = prefix + key.toLowerCase();
   prefix = wanted === "g" ? "g " : "";
   const control = shown("[data-key]").find((each) => each.dataset.key === wanted);

@@ -1,0 +1,65 @@
+"""The report as a file, and the marks in its texts."""
+
+import random
+import re
+from pathlib import Path
+
+import adjudge
+from adjudge.report.html.marks import Claim, mark_changes, mark_claims
+
+
+def test_a_large_run_stays_small_and_says_what_is_left_out(cli):
+    cases = [{"id": f"c{n}", "answer": f"{'bad' if n % 2 else 'good'} {'word ' * 2000}"} for n in range(1200)]
+    cases[1]["answer"] += "word " * 1_000_000
+    adjudge.evaluate(cases, "contains:good", progress=False)
+    written = cli("report", "--json").json
+    text = Path("report.html").read_text(encoding="utf-8")
+
+    held = [int(number) for number in re.findall(r'id="case-(\d+)"', text)]
+    assert written["bytes"] == len(text.encode()) < 5_000_000
+    assert written["included"] == len(held) > 300
+    assert all(number % 2 == 0 for number in held)  # counted from 1: the failures
+    assert f"leaves out {1200 - len(held)} cases, of which {600 - len(held)} failed" in text
+    assert set(re.findall(r'href="#case-(\d+)"', text)) == set(map(str, held))
+    assert "<b>600</b> pass" in text
+
+
+def test_a_run_file_needs_no_store_and_the_report_holds_no_key_or_address(shop, fake, cli):
+    shop(size=6, out="run.jsonl", store=False)
+    ended = cli("report", "run.jsonl", "--out", "out.html", "--max-cases", "2")
+    text = Path("out.html").read_text(encoding="utf-8")
+    assert "2 of 6 cases" in ended.err
+    assert re.findall(r'id="case-(\d+)"', text) == ["1", "4"]
+    assert not re.search(r'sk-test|127\.0\.0\.1|(src|href)="(?!#|data:)', text)
+    assert not Path(".adjudge").exists()
+
+
+def test_a_refused_report_overwrites_nothing(shop, cli):
+    shop("other", size=2, judge="openai:other")
+    shop(size=2)
+    for name in ("cases.csv", "report.html"):
+        Path(name).write_text("mine")
+    for arguments in (["--out", "cases.csv"], ["--baseline", "other"], ["--max-cases", "-1"], ["nothing"]):
+        assert cli("report", *arguments).status == 2
+    assert Path("cases.csv").read_text() == Path("report.html").read_text() == "mine"
+
+
+def test_a_repeated_sentence_is_marked_once_for_each_claim():
+    statuses = ("supported", "contradicted")
+    claims = [Claim(n, "faithfulness", "answer", status, "Yes.", "", ()) for n, status in enumerate(statuses)]
+    pieces = mark_claims("Yes. Yes.", claims[::-1], "answer")
+    marked = [(text, [claim.status for claim in found]) for text, found in pieces]
+    assert marked == [("Yes.", ["supported"]), (" ", []), ("Yes.", ["contradicted"])]
+
+
+def test_marking_changes_loses_no_text_and_marks_every_difference():
+    chance = random.Random(0)
+    for _ in range(300):
+        texts = [
+            "".join(chance.choices(["refund ", "3", " ", "\n", ".", "é", "days "], k=chance.randrange(30)))
+            for _ in "ab"
+        ]
+        sides = mark_changes(*texts)
+        assert ["".join(text for text, _ in side) for side in sides] == texts
+        old, new = ("".join(text for text, changed in side if not changed) for side in sides)
+        assert "".join(old.split()) == "".join(new.split())
