@@ -1,6 +1,5 @@
 """Each `cli` call opens the store anew, as a new process would."""
 
-import asyncio
 import json
 import os
 from pathlib import Path
@@ -10,10 +9,7 @@ from fake_provider import DROP, Completion, script
 from fake_provider.batches import results_for
 from replies import field, sensible_reply, verdict
 
-from adjudge import InputError, LLMJudge, Match
 from adjudge.engine import batch
-from adjudge.engine.asker import Pending
-from adjudge.store.database import Store
 
 OPENAI, ANTHROPIC = "openai:gpt-5.4-mini", "anthropic:claude-haiku-4-5"
 
@@ -186,21 +182,14 @@ def test_a_provider_that_cannot_take_the_batch_is_refused(run, flags, words):
     assert ended.status == 2 and words in ended.err
 
 
-def pending(judge):
-    request = judge.render(Match("A", ("A",)))
-    return Pending(judge.key(request), judge, request)
+def test_a_batch_that_could_pass_the_budget_is_not_submitted(fake, run):
+    ended = run(OPENAI, "--batch", "--max-cost", "0.001")
+    assert ended.status == 2 and "could cost up to" in ended.err and not fake.requests
 
 
-def test_a_batch_that_could_pass_the_budget_is_not_submitted(fake):
-    with Store() as store, pytest.raises(InputError, match="could cost up to"):
-        asyncio.run(batch.submit([pending(LLMJudge(OPENAI))], store, max_cost=0.0001))
-    assert not fake.requests
-
-
-def test_a_case_that_is_too_long_is_not_for_another_batch(fake, workspace):
-    request = pending(LLMJudge(OPENAI))
-    with Store() as store:
-        assert batch.takes(request, store)
-        batch.write_requests([request], store, workspace / "requests.jsonl")
-        batch.store_results([batch.Result(request.key, 400, script.TOO_LONG.body)], store)
-        assert not batch.takes(request, store)
+def test_a_case_that_is_too_long_gets_its_error_and_no_second_batch(fake, run, only_for):
+    run(OPENAI, "--batch")
+    fake.reply = only_for("number 1?", script.TOO_LONG)
+    fake.batches.finish()
+    assert counts(run(OPENAI, "--batch", "--out", "out.jsonl")) == (3, 4, 0, 1) and sizes(fake) == [5]
+    assert "too long" in lines_of("out.jsonl")[1]["correctness_reason"]
