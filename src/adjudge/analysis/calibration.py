@@ -104,7 +104,9 @@ def _statistics(evidence: Evidence) -> dict[str, Statistic]:
         judge, people = evidence.judge.mark or 0.0, evidence.people.mark or 0.0
         chosen |= {
             "pass_agreement": lambda t: share(t.weights, (t.judge >= judge) == (t.level >= people)),
-            "kappa": lambda t: kappa(t.weights, 1.0 * (t.judge >= judge), 1.0 * (t.level >= people)),
+            "kappa": lambda t: kappa(
+                t.weights, (t.judge >= judge).astype(float), (t.level >= people).astype(float)
+            ),
             "failures_caught": lambda t: share(t.weights, t.judge < judge, t.level < people),
             "good_passed": lambda t: share(t.weights, t.judge >= judge, t.level >= people),
         }
@@ -142,7 +144,7 @@ def _confusion(evidence: Evidence) -> dict[str, Any] | None:
             return share(t.shares, (place(rows, t.judge) == row) & (place(columns, t.level) == column))
 
         halves = (judged == row) * (1 * (low == column) + (high == column))
-        members = [evidence.rated[n] for n in np.flatnonzero(halves)]
+        members = [evidence.rated[n] for n in np.flatnonzero(halves).tolist()]
         count = int(halves.sum()) / 2
         return {
             "judge": "undecided" if row < 0 else names[row],

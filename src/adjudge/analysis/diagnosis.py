@@ -22,7 +22,7 @@ MOST_DISAGREEMENTS = 200  # are spelled out; the confusion matrix names them all
 
 
 def diagnose(evidence: Evidence) -> dict[str, Any] | None:
-    """The gap is the judge's pass rate less people's, on the cases that it decided; or that of their scores."""
+    """The gap is the judge's pass rate (or score) less people's, on the cases that it decided."""
     decided = np.flatnonzero(evidence.ratings[:, 0] != UNDECIDED)
     if not len(decided) or not (evidence.marked or evidence.judge == evidence.people):
         return None
@@ -38,7 +38,7 @@ def diagnose(evidence: Evidence) -> dict[str, Any] | None:
     gap = evidence.agreement.of(overall)
     judge, low, high, score = evidence.ratings[decided].T
     each = (gaps(judge, low, score) + gaps(judge, high, score)) / 2
-    cases = [evidence.rated[n].case for n in decided]
+    cases = [evidence.rated[n].case for n in decided.tolist()]
     return {
         "of": "pass rate" if evidence.marked else "score",
         "gap": gap.to_json(),
@@ -115,7 +115,7 @@ def _by_length(cases: Sequence[Case]) -> Iterator[tuple[str, list[int]]]:
     short, long = (int(each) for each in np.quantile(words, [1 / 3, 2 / 3]))
     yield f"answers of up to {short} words", np.flatnonzero(words <= short).tolist()
     yield (
-        f"answers of {short + 1} to {long} words",
+        f"answers of {short + 1}{f' to {long}' * (long > short + 1)} words",
         np.flatnonzero((short < words) & (words <= long)).tolist(),
     )
     yield f"answers of over {long} words", np.flatnonzero(words > long).tolist()

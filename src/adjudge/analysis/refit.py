@@ -24,8 +24,8 @@ def refit(evidence: Evidence, probabilities: Sequence[float | None], option: str
     counts = int((passed == 1).sum()), int((passed == 0).sum())
     if min(counts) < FEWEST_OF_A_CLASS:
         raise InputError(
-            f"--refit needs {FEWEST_OF_A_CLASS} passes and {FEWEST_OF_A_CLASS} failures among the labels, and has "
-            f"{counts[0]} and {counts[1]}. Label more, with `adjudge labels export`."
+            f"--refit needs {FEWEST_OF_A_CLASS} passes and {FEWEST_OF_A_CLASS} failures among the labels, "
+            f"and has {counts[0]} and {counts[1]}. Label more, with `adjudge labels export`."
         )
     groups = group_numbers([group for group, kept in zip(evidence.groups, fitted, strict=True) if kept])
     if not groups.any():

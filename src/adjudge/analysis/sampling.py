@@ -8,7 +8,7 @@ from adjudge.core.case import Case
 from adjudge.core.digest import digest
 from adjudge.core.run import CriterionInfo
 from adjudge.core.verdict import Outcome, Verdict
-from adjudge.stats.strata import Strata, allocate, expected_errors, stratify
+from adjudge.stats.strata import Strata, allocate, expected_spreads, stratify
 
 FAILED, PASSED, UNDECIDED, UNANSWERED = range(4)
 _OUTSIDE = "-"  # not applicable: such a case is in no rate
@@ -47,7 +47,7 @@ def draw(
     sizes = [len(pool) for pool in pools]
     pools = [[unit for unit in pool if unit not in taken] for pool in pools]
     spent = [whole - len(pool) for whole, pool in zip(sizes, pools, strict=True)]
-    counts = allocate(size, sizes, [*expected_errors(sizes[FAILED], sizes[PASSED]), 0.5], spent)
+    counts = allocate(size, sizes, expected_spreads(sizes[FAILED], sizes[PASSED]), spent)
     chance = random.Random(seed)
     chosen = [(*unit, n) for n, pool in enumerate(pools) for unit in chance.sample(pool, counts[n])]
     chance.shuffle(chosen)

@@ -37,26 +37,25 @@ def decide(estimate: Estimate, graded: bool, classes: Counter[str], room: int, r
     name, bar = ("correlation", rules.min_correlation) if graded else ("kappa", rules.min_kappa)
     value, low, high = estimate
     rarer, fewest = min(classes.items(), key=lambda item: item[1])
-    growth = FEWEST_OF_A_CLASS / max(fewest, 0.5)
-    if value is not None and low is not None and high is not None:
-        found = f"{name} is {value:.2f} ({low:.2f} to {high:.2f})"
-        clears = low > bar if graded else low >= bar
-        if fewest >= FEWEST_OF_A_CLASS and (clears or high < bar):
-            return Trust(clears, f"{found}, {'above' if clears else 'below'} the bar of {bar:g}.")
-        # An interval narrows with the root of the number of labels.
-        reach = value - low if value > bar else high - value
-        growth = max(growth, (reach / max(abs(value - bar), 1e-6)) ** 2)
-        reason = f"{found}, which may be on either side of {bar:g}."
-    else:
-        reason, growth = f"the {name} is undefined, since one side gave every case the same rating.", math.inf
     if fewest < FEWEST_OF_A_CLASS:
         reason = f"it takes {FEWEST_OF_A_CLASS} labels of each class, and the {rarer} number {fewest}."
-        growth = FEWEST_OF_A_CLASS / max(fewest, 0.5) if value is None or classes.total() < 20 else growth
-    more = math.ceil(min(max(classes.total() * (growth - 1), 20 - classes.total(), 1), 1e9) / 10) * 10
+    elif value is None or low is None or high is None:
+        return Trust(False, "the judge gave every case the same rating, and people did not.")
+    else:
+        found, clears = (
+            f"{name} is {value:.2f} ({low:.2f} to {high:.2f})",
+            low > bar if graded else low >= bar,
+        )
+        if clears or high < bar:
+            return Trust(clears, f"{found}, {'above' if clears else 'below'} the bar of {bar:g}.")
+        reason = f"{found}, which may be on either side of {bar:g}."
+    labelled = max(classes.total(), 1)
+    needed = max(labelled * FEWEST_OF_A_CLASS / max(fewest, 0.5), 2 * FEWEST_OF_A_CLASS)
+    if value is not None and low is not None and high is not None and labelled >= 2 * FEWEST_OF_A_CLASS:
+        reach = value - low if value > bar else high - value  # which shrinks with the root of the labels
+        needed = max(needed, labelled * (reach / max(abs(value - bar), 1e-6)) ** 2)
+    more = math.ceil(max(needed - labelled, 1) / 10) * 10
     if more > AFFORDABLE:
         return Trust(None, f"{reason} No affordable number of labels is likely to settle it.")
-    if more > room + 9 or not room:
-        return Trust(
-            None, f"{reason} About {more:,} more labels would settle it, which takes more cases.", more
-        )
-    return Trust(None, f"{reason} About {more:,} more labels would settle it.", more)
+    lacking = ", which takes more cases" * (needed - labelled > room)
+    return Trust(None, f"{reason} About {more:,} more labels would settle it{lacking}.", more)

@@ -7,6 +7,7 @@ from adjudge.analysis.trust import Rules
 from adjudge.api.judge_state import judge_states as judge_states
 from adjudge.api.labelling import AnyRun, AnyStore, Labelling, judged_criteria, open_run
 from adjudge.core.errors import InputError
+from adjudge.core.label import dated, days_since
 from adjudge.core.text import plural
 from adjudge.stats.estimate import UNDEFINED
 from adjudge.stats.rates import mean, pass_rate
@@ -42,9 +43,9 @@ def calibrate(
 ) -> dict[str, Any]:
     """Agreement with people, trust, the corrected rate and a diagnosis: what `calibrate --json` prints.
 
-    `source` is a run, by default the newest. Of a stored run only the labelled cases are read, and the finding
-    is kept for later summaries. `part` names a sample from part of it, and `refit` fits the embedded judge's
-    thresholds.
+    `source` is a run, by default the newest. Of a stored run only the labelled cases are read, and the
+    finding is kept for later summaries. `part` names a sample from part of it, and `refit` fits the embedded
+    judge's thresholds.
 
     With `judge_column` and `human_columns`, `source` is a table: a path, dicts or a data frame. `scale` lists
     its levels, worst first, and `pass_mark` is the lowest that passes (`judge_pass`, if the judge's differs).
@@ -111,7 +112,10 @@ def _table_notes(evidence: "Evidence", cases: int) -> Iterator[str]:
     if not evidence.random:
         yield _HAND_PICKED
     elif len(evidence.rated) < cases:
-        yield "The labelled rows are taken as random within each of the judge's verdicts. If they are not, use --hand-picked."
+        yield (
+            "The labelled rows are taken as random within each of the judge's verdicts. "
+            "If they are not, use --hand-picked."
+        )
     if not evidence.marked:
         yield "No pass mark is guessed for graded ratings. --pass LEVEL gives pass rates."
 
@@ -132,47 +136,44 @@ def _of_run(work: Labelling, part: str | None, rules: Rules, refit: bool) -> dic
         "judge_mean": work.counts["mean_score"] if whole and evidence.graded else None,
         **found,
         "sample": placed and {"id": placed.sample.id, "part": placed.sample.part, "drawn": len(placed.drawn)},
-        "notes": list(_run_notes(work, gathered)),
+        "notes": list(_run_notes(work, gathered, rules)),
     }
     return found | {"refit": _refit(work, evidence)} if refit and evidence.rated else found
 
 
-def _run_notes(work: Labelling, gathered: "Gathered") -> Iterator[str]:
+def _run_notes(work: Labelling, gathered: "Gathered", rules: Rules) -> Iterator[str]:
     evidence, placed, labels, _ = gathered
     if labels and not evidence.random:
         inherited = all(label.samples for label in labels)
         yield (
-            "These labels were drawn for other answers, and this run has only those that did not change. So the "
-            "figures describe those cases alone, and there is no corrected rate."
+            "These labels were drawn for other answers, and this run has only those that did not change. "
+            "So the figures describe those cases alone, and there is no corrected rate."
             if inherited
             else _HAND_PICKED
         )
+    if labels and (age := days_since(dated(labels))) > rules.max_age:
+        yield f"The labels are {plural(int(age), 'day')} old, so summaries call this calibration stale."
     if placed and placed.sample.part:
         yield f"These figures are of the part {placed.sample.part}, not of the whole run."
     if placed and (waiting := len(placed.drawn) - len(evidence.rated)):
         yield (
-            f"{waiting:,} of the {len(placed.drawn):,} drawn cases have no label yet. The figures hold only if "
-            "those are no harder than the rest."
+            f"{waiting:,} of the {len(placed.drawn):,} drawn cases have no label yet. The figures hold "
+            "only if those are no harder than the rest."
         )
     if evidence.others:
-        yield f"{plural(len(evidence.others), 'other labelled case')}: not drawn, so only among the disagreements."
+        yield f"The figures leave out {plural(len(evidence.others), 'case')} labelled outside the sample."
     criterion = work.criterion
     if criterion.name == criterion.labelled_as and (
         old := sum(each.version != criterion.version for each in labels)
     ):
-        yield f"{plural(old, 'label')} came from another version of the rubric. If its meaning changed, label again."
+        yield f"{plural(old, 'label')} came from another version of the rubric. Check that they hold."
 
 
 def _refit(work: Labelling, evidence: "Evidence") -> dict[str, Any]:
     from adjudge.analysis.refit import refit
 
-    verdicts = [
-        verdict
-        for _, verdict in map(
-            work.judged([e.position for e in evidence.rated]).__getitem__,
-            (e.position for e in evidence.rated),
-        )
-    ]
+    judged = work.judged([each.position for each in evidence.rated])
+    verdicts = [judged[each.position][1] for each in evidence.rated]
     probabilities = [verdict.details.get("probability") for verdict in verdicts]
     judges = [judge.provider for judge in work.info.judges_of(work.criterion.name)]
     if judges != ["local"] or all(each is None for each in probabilities):

@@ -1,7 +1,6 @@
 """Gathers a run's labels as evidence about its judge, and keeps what they show."""
 
 from dataclasses import asdict, replace
-from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from adjudge.analysis.trust import Rules, Trust
 from adjudge.api.labelling import Labelling, Placed
 from adjudge.core.case import Case
 from adjudge.core.errors import InputError
-from adjudge.core.label import Label, pass_mark
+from adjudge.core.label import Label, dated, pass_mark
 from adjudge.core.rated import Rated, Scale
 from adjudge.core.verdict import Outcome, Verdict
 from adjudge.store import labels as stored
@@ -66,7 +65,7 @@ def gather(work: Labelling, part: str | None = None) -> Gathered:
 
 
 def record(work: Labelling, gathered: Gathered, trust: Trust, rules: Rules) -> None:
-    """Keeps the finding for later summaries, unless one from other labels is newer, or settled and current."""
+    """Keeps the finding for later summaries, unless one from other labels is newer or firmer."""
     from adjudge.api.judge_state import Finding
 
     criterion, measure = work.criterion.labelled_as, work.info.measure(work.criterion.name)
@@ -78,7 +77,7 @@ def record(work: Labelling, gathered: Gathered, trust: Trust, rules: Rules) -> N
         sample=gathered.placed.sample.id if gathered.placed else None,
         last_label=gathered.last_label,
         labelled=len(gathered.evidence.rated) * gathered.evidence.random,
-        dated=median_low([label.created for label in gathered.labels] or [work.info.created]),
+        dated=dated(gathered.labels) if gathered.labels else "",
         trusted=trust.trusted,
         reason=trust.reason,
         rules=asdict(rules),

@@ -1,12 +1,12 @@
 """Where each of a run's judges stands with people, for its summary and the gate."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from adjudge.analysis.trust import Rules
 from adjudge.api.labelling import Labelling
 from adjudge.core.errors import InputError
+from adjudge.core.label import days_since
 from adjudge.core.run import RunData, RunInfo
 from adjudge.core.text import plural
 from adjudge.store import labels as stored
@@ -31,28 +31,21 @@ class Finding(NamedTuple):
     sample: int | None  # None if every case of the run was labelled
     last_label: int
     labelled: int
-    dated: str  # when the middle one of its labels was given: calibrating again makes no label younger
+    dated: str  # by its labels: calibrating again makes no label younger
     trusted: bool | None
     reason: str
     rules: dict[str, float]
 
     @property
-    def age(self) -> float:
-        """In days."""
-        return (
-            datetime.now(UTC) - datetime.fromisoformat(self.dated).replace(tzinfo=UTC)
-        ).total_seconds() / 86400
-
-    @property
     def expired(self) -> bool:
-        return self.age > self.rules["max_age"]
+        return days_since(self.dated) > self.rules["max_age"]
 
 
 def judge_states(run: RunInfo | RunData, store: Store) -> dict[str, dict[str, Any]]:
     """For each criterion that a judge decides: its `state`, a `note`, and `corrected_rate` or None.
 
     The state is `uncalibrated`, `trusted`, `untrusted`, `unsettled` or `stale`, and belongs to the judge and
-    rubric. The corrected rate belongs to this run's own answers. Pass the run itself if it is not in the store.
+    rubric. The corrected rate belongs to this run's own answers. Pass the run itself if it is not stored.
     """
     info = run.info if isinstance(run, RunData) else run
     names = [name for name, criterion in info.criteria.items() if criterion.roles]
@@ -84,7 +77,8 @@ def _judge_state(work: Labelling) -> dict[str, Any]:
             )
         return _state("uncalibrated", _UNCALIBRATED, corrected)
     if finding.expired:
-        note = f"the calibration is stale: its labels are {plural(int(finding.age), 'day')} old; label a new sample."
+        age = plural(int(days_since(finding.dated)), "day")
+        note = f"the calibration is stale: its labels are {age} old; label a new sample."
         return _state("stale", note, corrected)
     source = "" if finding.run == work.info.id else f" of run {finding.run_label}"
     note = f"{_OPENINGS[finding.trusted]}, on {plural(finding.labelled, 'label')}{source}: {finding.reason}"
@@ -106,7 +100,10 @@ def _finding(work: Labelling) -> Finding | None:
     if finding and finding.last_label == stored.last_label(store, work.subject):
         return finding
     rules = Rules(**finding.rules) if finding else Rules()
-    newest = [each.run for each in stored.list_samples(store, work.subject) if each.measure == measure][:1]
+    samples = stored.list_samples(store, work.subject)
+    newest = [each.run for each in samples if each.measure == measure][:1]
+    if not samples and not stored.calibrations(store, criterion):
+        newest = [work.info.id]  # whose cases may all be labelled, with no draw
     for run_id in dict.fromkeys([*([finding.run] if finding else []), *newest]):
         if run := work.run if run_id == work.info.id else _stored(store, run_id):
             for name in [name for name in run.info.criteria if run.info.measure(name) == measure][:1]:

@@ -14,7 +14,7 @@ from adjudge.core.errors import InputError
 from adjudge.core.label import Label, standing
 from adjudge.core.text import plural
 from adjudge.formats.label_sheet import Entry, read_sheet
-from adjudge.formats.ratings import read_level
+from adjudge.formats.ratings import is_blank, read_level
 from adjudge.formats.tables import Source
 from adjudge.store import labels as stored
 
@@ -32,7 +32,7 @@ def import_labels(
 ) -> dict[str, Any]:
     """Reads a sheet from `export_labels`, or any table with `id` and `label` columns. A blank is no label.
 
-    An exported sheet knows its own run and criterion. `columns` names other label columns, one for each rater.
+    An exported sheet knows its own run and criterion. `columns` names label columns, one for each rater.
     If any cell cannot be read, the error names it and nothing is imported. Importing twice changes nothing.
     """
     source, entries = read_sheet(sheet, [columns] if isinstance(columns, str) else list(columns))
@@ -80,9 +80,15 @@ def _labels(
     by_content = {content: case for content, (case, _) in zip(work.contents, work.results, strict=True)}
     drawn, problems, blank = chances(work), list[str](), 0
     cases = [by_content.get(e.key.content) if e.key else by_id.get(e.case_id) for e in entries]
-    # Rows without keys are the sample's if the sheet holds nothing else, and most of it: not a chosen few.
-    own = {work.content(case) for case in cases if case}
-    is_sample = own <= drawn.keys() and 2 * len(own) > len(drawn)
+    rows = [(work.content(case), entry) for entry, case in zip(entries, cases, strict=True) if case]
+    listed, filled = {own for own, _ in rows}, {own for own, entry in rows if not is_blank(entry.label)}
+    waiting = drawn.keys() - standing(stored.history(work.store, work.subject)).keys()
+    # Rows without keys are the sample's if they hold nothing else, and most of it: not a chosen few.
+    is_sample = any(
+        own <= drawn.keys() and 2 * len(own & sample) > len(sample)
+        for own in (listed, filled)
+        for sample in (set(drawn), waiting)
+    )
     labels: dict[tuple[str, str], Label] = {}
     for entry, case in zip(entries, cases, strict=True):
         try:
@@ -146,8 +152,8 @@ def _changes(work: Labelling, labels: Sequence[Label], anonymous: bool) -> list[
         elif old.level != label.level and anonymous and old.source != label.source:
             raise InputError(
                 f"Nothing was imported: these labels differ from those that {old.rater} gave "
-                f"{f'in {old.source}' if old.source else 'before'}. If they are someone else's, say whose with "
-                f"--rater NAME. If they are corrections, use --rater {old.rater}."
+                f"{f'in {old.source}' if old.source else 'before'}. If they are someone else's, "
+                f"say whose with --rater NAME. If they are corrections, use --rater {old.rater}."
             )
         elif old.level != label.level or label.note not in ("", old.note):
             changes.append((label, "corrected"))

@@ -7,6 +7,7 @@ Given a stored run's name, id or info, only a new draw and the first look-up of 
 
 import os
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from adjudge.api.samples import as_sample, chances, draw_more, find_sample
 from adjudge.core.errors import InputError
 from adjudge.core.label import Label, pass_mark, share_passing, standing
 from adjudge.formats.export import check_output
-from adjudge.formats.label_sheet import Key, write_sheet
+from adjudge.formats.label_sheet import Key, may_overwrite, write_sheet
 from adjudge.formats.ratings import read_level
 from adjudge.store import labels as stored
 
@@ -52,7 +53,7 @@ def draw_sample(
     with labelling(run, criterion, store, writes=True) as work:
         sample = find_sample(work, part)
         if sample is None or more or (more is None and not part and not sample.waiting(rater)):
-            draw_more(work, size, positions, part, seed)
+            draw_more(work, size, positions, part, seed, first=sample is None)
             sample = find_sample(work, part)
         if sample is None:
             name = work.criterion.name
@@ -68,7 +69,7 @@ def list_samples(run: AnyRun = None, criterion: str | None = None, *, store: Any
 
 def export_labels(
     run: AnyRun = None,
-    out: str | os.PathLike[str] = "labels.csv",
+    out: str | os.PathLike[str] | None = None,
     *,
     criterion: str | None = None,
     size: int = SAMPLE_SIZE,
@@ -78,11 +79,16 @@ def export_labels(
 ) -> dict[str, Any]:
     """Writes the drawn cases that wait for a label (from `rater`, if named) as a sheet, with no verdicts.
 
-    A sample is drawn first if none is under way; `more` draws `size` further cases even if one is.
+    A sample is drawn first if none is under way; `more` draws `size` further cases even if one is. The file
+    is `labels.csv` by default, or `labels-2.csv` if that is taken: a sheet with labels is never overwritten.
     """
+    names = (f"labels{f'-{n}' * (n > 1)}.csv" for n in count(1))
+    out = out or next(name for name in names if not Path(name).exists())
     check_output(out)
-    if Path(out).expanduser().exists():
-        raise InputError(f"{out} exists, and may hold labels. Name another file with --out, or delete it.")
+    if not may_overwrite(out):
+        raise InputError(
+            f"{out} exists, and is not a blank sheet. Name another file with --out, or delete it."
+        )
     with labelling(run, criterion, store, writes=True) as work:
         name, before = work.criterion.name, find_sample(work, "")
         sample = draw_sample(work.run, name, size, more=more or None, rater=rater, store=work.store)
@@ -122,10 +128,14 @@ def add_label(
         if (read := read_level(level, work.levels)) is None:
             raise InputError(f"A label must be one of {', '.join(work.levels)}.")
         found = work.case(case)
-        draws = chances(work).get(work.content(found), []) if drawn else [(None, None)]
+        content = work.content(found)
+        draws = chances(work).get(content, []) if drawn else [(None, None)]
         if not draws:
             raise InputError(f"Case {found.id} is in no drawn sample, so its label can only be hand-picked.")
-        return _append(work, [new_label(work, found, read, rater, note, *draws[0])])
+        # A case that stands in two samples goes to one that still waits for it.
+        served = {entry.sample for entry in stored.history(work.store, work.subject, content)}
+        draw = min(draws, key=lambda each: each[0] in served)
+        return _append(work, [new_label(work, found, read, rater, note, *draw)])
 
 
 def retract_label(

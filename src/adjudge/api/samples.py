@@ -54,7 +54,9 @@ def as_sample(work: Labelling, placed: Placed) -> Sample:
     return Sample(placed.sample.id, work.criterion.name, placed.sample.part, list(raters), raters)
 
 
-def draw_more(work: Labelling, size: int, positions: Iterable[int] | None, part: str, seed: int) -> None:
+def draw_more(
+    work: Labelling, size: int, positions: Iterable[int] | None, part: str, seed: int, first: bool
+) -> None:
     judged = work.judged(range(len(work.results)) if positions is None else sorted(set(positions)))
     contents = [work.contents[at] for at in judged]
     population = sampling.population_of(contents)
@@ -63,10 +65,12 @@ def draw_more(work: Labelling, size: int, positions: Iterable[int] | None, part:
         return
     fresh = StoredSample(0, population, part, work.info.id, work.info.measure(work.criterion.name), strata)
     stored.start_sample(work.store, work.subject, fresh, marks)
-    # If there was a sample already, its strata stay, whatever this run's judge says: so do the labels' weights.
+    # An earlier sample's strata stay, whatever this run's judge says, and so do its labels' weights.
     samples = stored.list_samples(work.store, work.subject)
     sample = next(each for each in samples if (each.population, each.part) == (population, part))
     taken = {(each.content, each.copy) for each in stored.drawn_cases(work.store, sample.id)}
+    if first and taken:
+        return  # another rater has just drawn it
     marks = stored.frame_of(work.store, sample.id)
     chosen = sampling.draw(size, marks, contents, taken, f"{seed} {population} {len(taken)}")
     stored.extend_sample(work.store, sample.id, len(taken), [Drawn(*each) for each in chosen])

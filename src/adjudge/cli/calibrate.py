@@ -57,14 +57,14 @@ def calibrate(
     """Measure the judge against people's labels, and correct its pass rate."""
     from adjudge.api import calibrate as api
 
-    first, *further = source or [None]
+    first, *further = source or [""]
     if further and not human_column:
         raise InputError("calibrate takes one run or file.")
     result = api.calibrate(
-        first,
+        first or None,
         criterion,
         judge_column=judge_column,
-        human_columns=[*(human_column or ()), *filter(None, further)],  # as in `--human-column ann bob`
+        human_columns=[*(human_column or ()), *further],  # as in `--human-column ann bob`
         scale=scale,
         pass_mark=pass_mark,
         judge_pass=judge_pass,

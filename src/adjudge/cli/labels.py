@@ -18,7 +18,9 @@ RaterOption = Annotated[str | None, Option("--rater", metavar="NAME", help="Whos
 @app.command()
 def export(
     run: RunArgument = None,
-    out: Annotated[str, Option(metavar="FILE", help="The sheet to write: .csv, .xlsx...")] = "labels.csv",
+    out: Annotated[
+        str | None, Option(metavar="FILE", help="A .csv or .xlsx sheet. Default: labels.csv.")
+    ] = None,
     criterion: CriterionOption = None,
     size: Annotated[int, Option(metavar="N", min=1, help="How many cases to draw.")] = 100,
     rater: RaterOption = None,
@@ -35,12 +37,9 @@ def export(
     earlier = done["rows"] - done["drawn"]
     waiting = f" {earlier:,} were drawn before and still wait for a label." * (earlier > 0)
     waiting += " --more draws further cases." * (not done["drawn"])
-    print(
-        printable(
-            f"Wrote {plural(done['rows'], 'case')} to {out}, to label for {done['criterion']}.{waiting}"
-        )
-    )
-    command = f"adjudge labels import {shlex.quote(out)}{store_flag(store)}"
+    wrote = f"Wrote {plural(done['rows'], 'case')} to {done['file']}, to label for {done['criterion']}."
+    print(printable(wrote + waiting))
+    command = f"adjudge labels import {shlex.quote(done['file'])}{store_flag(store)}"
     return say(f"Next: fill in the `label` column ({', '.join(done['levels'])}), then `{command}`.")
 
 

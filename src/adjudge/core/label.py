@@ -1,6 +1,8 @@
 """What people say about a case."""
 
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from statistics import median_low
 from typing import NamedTuple
 
 from adjudge.core.run import CriterionInfo
@@ -57,8 +59,17 @@ def standing(history: Iterable[Label]) -> dict[str, list[Label]]:
     return current
 
 
+def dated(labels: Iterable[Label]) -> str:
+    """When the middle one was given, so that one fresh label does not make the rest young."""
+    return median_low(label.created for label in labels)
+
+
+def days_since(moment: str) -> float:
+    return (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds() / 86400
+
+
 def middle(ratings: Sequence[float]) -> tuple[float, float]:
-    """The lower and the upper median. Both are the majority's rating if there is one; else each counts half."""
+    """The lower and the upper median. Both are the majority's rating, or else each counts half."""
     ordered = sorted(ratings)
     return ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
 

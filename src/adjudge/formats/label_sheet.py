@@ -1,7 +1,9 @@
 """The spreadsheet that people fill in. It holds what the judge read, and nothing of what it said."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from adjudge.core.case import Case, Message, column_key
@@ -18,7 +20,7 @@ _ORDER = {"history": 0, "question": 1, "answer": 3}  # what is judged comes last
 
 
 class Key(NamedTuple):
-    """Ties a row to the very answer that was shown, however the sheet is sorted and whatever becomes of its ids."""
+    """Ties a row to the very answer that was shown, whatever a spreadsheet does to its order and ids."""
 
     run: str
     sample: int
@@ -79,6 +81,16 @@ def read_sheet(source: Source, columns: Iterable[str] = ()) -> tuple[str, list[E
     if "id" not in named and "key" not in named:
         raise InputError(f"{table.source} needs an `id` column, or the `key` column of an exported sheet.")
     return table.source, list(_entries(table, named, chosen))
+
+
+def may_overwrite(path: str | PathLike[str]) -> bool:
+    """Nothing is there, or an exported sheet that nobody has written in."""
+    file = Path(path).expanduser()
+    if not file.exists() or not file.stat().st_size:
+        return True
+    with suppress(InputError):
+        return all(each.key and not each.note and not read_text(each.label) for each in read_sheet(file)[1])
+    return False
 
 
 def _label_columns(named: dict[str, str]) -> list[str]:

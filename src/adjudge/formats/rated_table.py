@@ -37,10 +37,12 @@ def read_rated(
     judge_pass: Any = None,
     mapping: Mapping[str, str] | None = None,
 ) -> RatedTable:
-    """A column may be a path into nested values, and a list in one of people's holds several raters' labels."""
+    """A column may be a path into nested values. A list in one of people's holds several raters' labels."""
     table = read_table(source, known=[judge_column, *human_columns])
     name, verdicts = _cells(table, judge_column)
-    raters = dict(rater for column in human_columns for rater in _raters(*_cells(table, column)))
+    raters = dict(
+        each for column in human_columns for each in _raters(*_cells(table, column), len(human_columns))
+    )
     if name in raters:
         raise InputError(f"{name!r} cannot be both the judge's column and people's.")
     said = {text: spelling(text) for text in set(map(read_text, verdicts))}
@@ -82,14 +84,15 @@ def _cells(table: Table, name: str) -> tuple[str, list[Any]]:
     return column, [row[column] for row in table.rows]
 
 
-def _raters(column: str, cells: list[Any]) -> list[tuple[str, list[Any]]]:
+def _raters(column: str, cells: list[Any], columns: int) -> list[tuple[str, list[Any]]]:
     cells = [structure(cell) for cell in cells]
     if not any(isinstance(cell, list | dict) for cell in cells):
         return [(column, cells)]
+    prefix = column if columns > 1 else "rater"
     by_rater = [
         cell
         if isinstance(cell, dict)
-        else {f"{column} {n}": each for n, each in enumerate(cell if isinstance(cell, list) else [cell], 1)}
+        else {f"{prefix} {n}": each for n, each in enumerate(cell if isinstance(cell, list) else [cell], 1)}
         for cell in cells
     ]
     names = dict.fromkeys(name for cell in by_rater for name in cell)
@@ -109,8 +112,8 @@ def _marked(judge: Reading, people: Reading, pass_mark: Any, judge_pass: Any) ->
     if pass_mark is not None and judge_pass is None and both and judge.scale.ends != people.scale.ends:
         ranges = " and ".join(f"{each.scale.ends[0]:g} to {each.scale.ends[1]:g}" for each in (judge, people))
         raise InputError(
-            f"The judge's and people's ratings seem to be on different scales ({ranges}). If they are, give the "
-            "judge's own mark with --judge-pass; if not, name their scale with --scale."
+            f"The judge's and people's ratings seem to be on different scales ({ranges}). If they are, "
+            "give the judge's own mark with --judge-pass; if not, name their scale with --scale."
         )
     if pass_mark is not None and (people.scale.graded or not judge.scale.graded):
         people = with_mark(people, pass_mark, "--pass")

@@ -10,7 +10,10 @@ from adjudge.core.errors import InputError
 from adjudge.core.text import clip
 from adjudge.formats.cells import read_bool, read_number, read_text
 
-_GOOD = "pass passed passes p good ok okay correct right accept accepted supported faithful relevant ja oui ✓ ✔ ✅ 👍"
+_GOOD = (
+    "pass passed passes p good ok okay correct right accept accepted supported faithful relevant "
+    "ja oui ✓ ✔ ✅ 👍"
+)
 _BAD = (
     "fail failed fails bad not_ok incorrect wrong reject rejected unsupported not_supported unfaithful "
     "irrelevant not_relevant non_relevant nein non ✗ ✘ ❌ 👎"
@@ -41,7 +44,7 @@ def read_pass(value: Any) -> bool | None:
 
 
 def read_level(value: Any, levels: Sequence[str]) -> str | None:
-    """The level that is meant, or None for no opinion. `yes` and `1` pass only where the scale is pass/fail."""
+    """The level that is meant, or None for no opinion. `yes` and `1` pass only on a pass/fail scale."""
     word, spelled = spelling(value), {spelling(level): level for level in levels}
     if word in spelled or word in _NO_OPINION:
         return spelled.get(word)

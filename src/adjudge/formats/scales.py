@@ -58,9 +58,7 @@ def with_mark(reading: Reading, level: Any, flag: str) -> Reading:
     except InputError as error:
         raise InputError(f"{flag}: {error}") from None
     if not mark:
-        raise InputError(
-            f"{flag} is {level}, so nothing could fail. Name the lowest level that passes; scales run worst first."
-        )
+        raise InputError(f"{flag} is {level}, so nothing could fail. Name the lowest level that passes.")
     return Reading(replace(reading.scale, mark=mark), reading.read)
 
 
@@ -87,7 +85,8 @@ def _named(scale: str | Sequence[Any], mark: str | None) -> Reading:
     levels = [read_text(part) for part in parts]
     if not all(levels) or not 2 <= len(set(map(spelling, levels))) == len(levels) <= MOST_LEVELS:
         raise InputError(
-            f"--scale needs 2 to {MOST_LEVELS} different levels, worst first, like poor,fair,good; or a range, like 1-5."
+            f"--scale needs 2 to {MOST_LEVELS} different levels, worst first, like poor,fair,good; "
+            "or a range, like 1-5."
         )
     numbers = [n for level in levels if (n := _number(level, ".")) is not None]
     if len(numbers) == len(levels) > 2 and numbers == sorted(numbers):

@@ -9,7 +9,8 @@ from adjudge.core.text import clip, plural
 from adjudge.report.figures import UNKNOWN, percent, rate, score
 from adjudge.report.terminal import add_row, indented, table, text
 
-SHOWN_SLICES = 4
+UNCLEAR_BELOW = 0.6  # kappa, between raters
+SHOWN_SLICES = 3
 SHOWN_DISAGREEMENTS = 5
 Found = Mapping[str, Any]
 _TRUST = {
@@ -45,7 +46,7 @@ def next_step(result: Found, store_option: str = "") -> str:
             found["trusted"] is None and found["random"] and not found["more_labels"]
         ):
             if result["judge"].startswith("local"):
-                return f"Next: `adjudge calibrate {run}{chosen} --refit` fits the judge's thresholds to the labels."
+                return f"Next: `adjudge calibrate {run}{chosen} --refit` fits its thresholds to the labels."
             return f"Next: `adjudge align {run}{chosen}` proposes a better rubric from the disagreements."
         if found["trusted"] is None:
             size = f" --size {found['more_labels']}" * bool(found["more_labels"])
@@ -80,7 +81,9 @@ def _verdict(found: Found) -> Iterator[RenderableType]:
 
 
 def _agreement(found: Found) -> Iterator[RenderableType]:
-    graded, pairs = found["kind"] == "graded", found["raters"][:2]
+    graded, first = found["kind"] == "graded", found["raters"][:1]
+    # A third rater may have seen only the cases that the others could not agree on.
+    pairs = [pair for pair in found["raters"][:2] if 2 * pair["cases"] > first[0]["cases"]]
     by_level = graded and found["confusion"] and len(found["confusion"]["levels"]) > 2
     view = table(
         "(95% intervals)",
@@ -105,8 +108,10 @@ def _agreement(found: Found) -> Iterator[RenderableType]:
         if title and found[key]["value"] is not None:
             add_row(view, title, spelled(found[key]), *(spelled(p[key]) if key in p else "" for p in pairs))
     yield view
-    if any((pair["kappa"]["high"] or 1) < 0.6 for pair in found["raters"]):
-        yield text("People disagree among themselves, so the rubric is unclear. No judge can do much better.")
+    if any(pair["kappa"]["value"] is not None and pair["kappa"]["value"] < UNCLEAR_BELOW for pair in pairs):
+        yield text(
+            "People disagree among themselves, so the rubric may be unclear. No judge can do much better."
+        )
 
 
 def _confusion(found: Found) -> Iterator[RenderableType]:

@@ -48,7 +48,7 @@ class Agreement:
         groups: Groups | None = None,
         confidence: float = 0.95,
     ) -> None:
-        """`ratings` has a row for each case: the judge's, people's lower and upper median, and their score."""
+        """A row of `ratings` is a case's: the judge's, people's lower and upper median, and their score."""
         rows = np.vstack([ratings[:, [0, 1, 3]], ratings[:, [0, 2, 3]]])
         excess = clustering_excess(strata, stratum, ratings[:, 3], groups)
         imagined = _imagined(strata, stratum, ratings[:, 0])
@@ -63,7 +63,7 @@ class Agreement:
 
 def share(weights: Floats, these: NDArray[np.bool_], among: NDArray[np.bool_] | None = None) -> Floats:
     among = np.ones(len(these), bool) if among is None else among
-    return weights[:, these & among].sum(1) / weights[:, among].sum(1)
+    return np.asarray(weights[:, these & among].sum(1) / weights[:, among].sum(1))
 
 
 def kappa(weights: Floats, first: Floats, second: Floats) -> Floats:

@@ -32,7 +32,7 @@ def clustering(groups: Groups) -> float:
 def few_groups(groups: float) -> float:
     """How much a variance must grow for being estimated from this few groups: (t / z)² at 95%."""
     z, df = z_value(0.95), max(groups - 1, 1)
-    # Fisher's (1925) expansion of Student's t. It falls a tenth short at one degree of freedom, and 1% at two.
+    # Fisher's (1925) expansion of Student's t. It falls short only for two or three groups.
     terms = ((z**2 + 1) / 4, (5 * z**4 + 16 * z**2 + 3) / 96, (3 * z**6 + 19 * z**4 + 17 * z**2 - 15) / 384)
     return (1 + sum(term / df**power for power, term in enumerate(terms, 1))) ** 2
 
@@ -54,7 +54,8 @@ def effective_size(values: Sequence[float], groups: Groups | None = None) -> flo
     between = math.fsum((math.fsum(m) - len(m) * average) ** 2 for m in clusters.values()) * k / (k - 1)
     # The correlation is seen only through the rarer outcome. Where that is scarce the estimate
     # runs low, so it is drawn towards "copies" by one imagined cluster's worth of evidence.
-    seen = spread / (average * (1 - average)) * min(average, 1 - average) / size
+    rarer = min(average, 1 - average)
+    seen = spread / (1 - rarer) ** 2 / size
     effect = (seen * between / spread + size) / (seen + 1)
     return n / min(max(effect, 1.0), size)
 
@@ -80,11 +81,32 @@ def pass_rate(
 def _mean(values: Sequence[float], groups: Groups | None, confidence: float) -> Estimate:
     average = math.fsum(values) / len(values)
     n = effective_size(values, groups)
-    most = average * (1 - average)
+    clustered, most = n < len(values), average * (1 - average)
+    unseen = wilson(0, n, confidence)[1]  # a share of the population this small may lie at either end, unmet
     if most > 0:
         # Scores between the ends vary less than a coin does, which is worth more cases. A small
         # sample may have missed the extremes, so z² imagined coin tosses temper its variance.
         variance = math.fsum((value - average) ** 2 for value in values) / len(values)
         imagined = z_value(confidence) ** 2
         n *= most * (n + imagined) / (n * variance + imagined * most)
-    return Estimate(average, *wilson(average, n, confidence))
+    low, high = wilson(average, n, confidence)
+    low, high = min(low, average * (1 - unseen)), max(high, 1 - (1 - average) * (1 - unseen))
+    if clustered and average <= 0.5:
+        low = min(low, _near_end(average, n, confidence))
+    if clustered and average >= 0.5:
+        high = max(high, 1 - _near_end(1 - average, n, confidence))
+    return Estimate(average, low, high)
+
+
+def _near_end(share: float, n: float, confidence: float) -> float:
+    """An exact one-sided lower bound, nearly. Wilson's is too high after just one to three events, which is
+    what a few large groups amount to (Brown, Cai and DasGupta, 2001).
+    """
+    events = share * n
+    if events <= 0:
+        return 0.0
+    cube_root = (
+        1 - 1 / (9 * events) - z_value(2 * confidence - 1) / (3 * math.sqrt(events))
+    )  # Wilson-Hilferty
+    expected = events * max(cube_root, 0) ** 3
+    return expected / (n - (events - 1) / 2 + expected / 2)

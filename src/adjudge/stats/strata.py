@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from adjudge.stats.rates import Groups, clustering, effective_size
 
-_ERROR_RATE = 0.15  # about how often a fair judge puts a case on the wrong side
-
 
 class Strata(NamedTuple):
     """All that an estimate needs to know of the cases that have no label."""
@@ -26,24 +24,22 @@ def stratify(strata: Sequence[int], count: int, scores: Sequence[float], groups:
     return Strata([sizes[n] for n in range(count)], effective_size(scores, groups), size, len(strata) / size)
 
 
-def expected_errors(failed: int, passed: int) -> tuple[float, float]:
-    """A guess, before any label, at the share of the judge's failures and of its passes that are wrong.
+def expected_spreads(failed: int, passed: int) -> tuple[float, float, float]:
+    """A guess at how much people's labels will vary among the failed, the passed and the undecided cases.
 
-    Each side's mistakes come from the other side, so the rarer verdict is the less reliable one.
+    Each verdict's mistakes come from the other class, so the rarer verdict is the less reliable one. The tilt
+    is mild, so that it costs little where a judge errs the other way.
     """
-
-    def share(own: int, other: int) -> float:
-        return min(max(_ERROR_RATE * other / max(own, 1), 0.02), 0.5)
-
-    return share(failed, passed), share(passed, failed)
+    tilt = min(max((max(passed, 1) / max(failed, 1)) ** 0.2, 3**-0.5), 3**0.5)
+    return tilt, 1 / tilt, max(tilt, 1 / tilt, 1.4)
 
 
-def allocate(size: int, sizes: Sequence[int], errors: Sequence[float], taken: Sequence[int]) -> list[int]:
+def allocate(size: int, sizes: Sequence[int], spreads: Sequence[float], taken: Sequence[int]) -> list[int]:
     """Spends `size` more labels, each where it cuts the variance most (Neyman, 1934; Wright, 2012)."""
     counts = list(taken)
 
     def priority(n: int) -> tuple[bool, float, int]:
-        gain = sizes[n] ** 2 * errors[n] * (1 - errors[n]) / max(counts[n] * (counts[n] + 1), 1)
+        gain = (sizes[n] * spreads[n]) ** 2 / max(counts[n] * (counts[n] + 1), 1)
         return counts[n] > 0, -gain, n  # every stratum gets one label first
 
     queue = sorted(priority(n) for n in range(len(sizes)) if counts[n] < sizes[n])

@@ -1,8 +1,8 @@
 """From labels drawn at random within strata to the population that all the cases stand for.
 
-The estimate weights each stratum by its share of the cases. Its interval is a Bayesian bootstrap (Rubin, 1981)
-of both the strata's shares and the labels within each, with Jeffreys' prior: half an imagined label at either
-end of the scale. So it stays honest where a stratum shows no disagreement at all, as is usual at high rates.
+The estimate weights each stratum by its share of the cases. Its interval is a Bayesian bootstrap (Rubin,
+1981) of both the strata's shares and the labels within each, with Jeffreys' prior: half an imagined label at
+either end of the scale. So it holds where a stratum shows no disagreement at all, as is usual at high rates.
 """
 
 from collections.abc import Sequence
@@ -20,11 +20,12 @@ Ints = NDArray[np.intp]
 
 MOST_UNLABELLED = 0.05  # the share of the cases that may lie in strata with no label
 _MOST_CELLS = 200  # in a stratum, for the bootstrap
-_IMAGINED_PAIRS, _IMAGINED_LIKENESS = 4, 0.5
+_MOST_IMAGINED = 2.5  # labels, over all strata
+_IMAGINED_PAIRS, _IMAGINED_LIKENESS = 4, 0.5  # the guess at how alike a group's cases are, and its weight
 
 
 class Weighted(NamedTuple):
-    """Distinct labelled rows, with their shares of the population: one set of shares in each row of `weights`."""
+    """Distinct labelled rows. Each row of `weights` is one set of their shares of the population."""
 
     cells: Floats
     weights: Floats
@@ -48,10 +49,12 @@ def posterior(
 
     `imagined` are the prior's strata, rows and counts, and `excess` is what `clustering_excess` gives.
     """
-    rng, sizes = np.random.default_rng(0), np.asarray(strata.sizes, float)
+    sizes = np.asarray(strata.sizes, float)
     parts = {int(n): distinct(rows[stratum == n], counts[stratum == n]) for n in np.unique(stratum)}
+    # The same labels always give the same interval, and no one seed's luck tilts every interval alike.
+    rng = np.random.default_rng([*strata.sizes, *(round(2 * count.max()) for _, count in parts.values())])
     total = sum(min(len(cells), _MOST_CELLS) for cells, _ in parts.values())
-    draws = int(np.clip(200_000 // total, 1000, 4000))
+    draws = int(np.clip(100_000 // total, 1000, 6000))
     shares = np.vstack([sizes, rng.gamma(sizes * strata.effective / sizes.sum(), size=(draws, len(sizes)))])
     covered = shares[:, list(parts)].sum(1)
     seen, drawn = [], []
@@ -60,9 +63,10 @@ def posterior(
         seen.append(Weighted(cells, share[:1] * count / labelled))
         cells, count = _thinned(cells, count)
         extra, prior = imagined[1][imagined[0] == n], imagined[2][imagined[0] == n]
-        shape = np.concatenate([count / (1 + excess * labelled / sizes[n]), prior])
-        mass = np.vstack([np.concatenate([count, 0 * prior]), rng.gamma(shape, size=(draws, len(shape)))])
-        drawn.append(Weighted(np.vstack([cells, extra]), share * mass / mass.sum(1, keepdims=True)))
+        real = np.column_stack([count, count / (1 + excess * labelled / sizes[n])])
+        cells, both = distinct(np.vstack([cells, extra]), np.vstack([real, np.outer(prior, [0, 1])]))
+        mass = np.vstack([both[:, 0], rng.standard_gamma(both[:, 1], size=(draws, len(cells)))])
+        drawn.append(Weighted(cells, share * mass / mass.sum(1, keepdims=True)))
     return Posterior(_joined(seen), _joined(drawn), covered / shares.sum(1))
 
 
@@ -87,7 +91,7 @@ def corrected_mean(
 ) -> Estimate:
     """The population's mean of people's values in 0..1, from each labelled case's stratum, value and group.
 
-    The interval holds whatever a stratum with no label would show. If such strata are large, there is no value.
+    The interval holds whatever a stratum with no label would show. If those are large, there is no value.
     """
     which, known = np.asarray(stratum, np.intp), np.asarray(values, float)
     if not len(known):
@@ -104,18 +108,14 @@ def corrected_mean(
 
 
 def prior_mass(strata: Strata, present: Ints) -> Floats:
-    """One imagined label for each stratum, but two in all: many strata must not outweigh the real labels."""
-    sizes = np.asarray(strata.sizes, float)[present]
-    return (
-        np.ones(len(present))
-        if len(present) <= 2
-        else np.minimum(1, 2 * np.sqrt(sizes) / np.sqrt(sizes).sum() * 1.25)
-    )
+    """One imagined label for each stratum, but few in all: many strata must not outweigh the real labels."""
+    roots = np.sqrt(np.asarray(strata.sizes, float)[present])
+    return np.ones(len(roots)) if len(roots) <= 2 else np.minimum(1, _MOST_IMAGINED * roots / roots.sum())
 
 
 def case_weights(strata: Strata, stratum: Ints) -> Floats:
     """How many cases each labelled one stands for."""
-    return np.asarray(strata.sizes, float)[stratum] / np.bincount(stratum)[stratum]
+    return np.asarray(np.take(strata.sizes, stratum) / np.bincount(stratum)[stratum], float)
 
 
 def clustering_excess(strata: Strata, stratum: Ints, values: Floats, groups: Groups | None) -> float:

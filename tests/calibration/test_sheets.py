@@ -1,0 +1,126 @@
+import csv
+from pathlib import Path
+
+import openpyxl
+import pytest
+from labelled_runs import judged_run
+
+import adjudge
+from adjudge import InputError
+from adjudge.api.labels import current_labels, human_verdicts
+
+
+def read(path="labels.csv"):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write(rows, path="labels.csv", **dialect):
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), **dialect)
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def test_the_loop_through_the_command_line(cli):
+    judged_run("PPPF" * 50)
+    assert "Wrote 80 cases to labels.csv" in cli("labels", "export", "--size", 80).words
+    assert "It is wrong" not in Path("labels.csv").read_text(encoding="utf-8")
+    rows = [row | {"label": "no" if int(row["id"][1:]) % 4 == 3 else "Yes"} for row in read()]
+    write(rows[::-1], delimiter=";")
+    assert "80 added" in cli("labels", "import", "labels.csv").words
+    assert cli("labels", "import", "labels.csv", "--json").json["unchanged"] == 80
+    found = cli("calibrate", "--json").json["criteria"]["quality"]
+    assert (found["labelled"], found["trusted"], found["corrected_rate"]["value"]) == (80, True, 0.75)
+    assert "Trusted: kappa is 1.00" in cli("calibrate").words
+
+
+def test_a_workbook_keeps_formulas_as_text_and_comes_back():
+    run = judged_run("PF", answer='=HYPERLINK("http://example.com/{}")'.format)
+    adjudge.export_labels(out="labels.xlsx", rater="Ann")
+    book = openpyxl.load_workbook("labels.xlsx")
+    header = [cell.value for cell in book.active[1]]
+    for row in book.active.iter_rows(min_row=2):
+        assert row[header.index("answer")].data_type == "s"
+        row[header.index("label")].value = row[0].value == "c0"
+    book.save("labels.xlsx")
+    assert adjudge.import_labels("labels.xlsx")["raters"] == ["Ann"]
+    assert human_verdicts(run, None) == {0: True, 1: False}
+
+
+@pytest.mark.parametrize(
+    ("scale", "typed", "meant"),
+    [
+        ((), ["Yes", "good", " PASS ", "1", 1.0, "TRUE", "ok.", "✔️", "Correct"], "pass"),
+        ((), ["No", "bad", "Fail", "0", "0,0", False, "not ok", "incorrect"], "fail"),
+        ("12345", ["1", 1.0, "1,0", "1/5", "1 out of 5"], "1"),
+        (("poor", "Very good", "best"), ["very  GOOD", "very-good"], "Very good"),
+        (("yes", "no"), ["Yes"], "yes"),
+        (("-1", "0", "1"), ["-1", "−1", -1.0], "-1"),
+    ],
+)
+def test_labels_are_read_as_people_type_them(scale, typed, meant):
+    run = judged_run("P" * (len(typed) + 4), scale=scale)
+    rows = [{"ID": f"c{n}", "Label ": label} for n, label in enumerate([*typed, "", " ", "n/a", "?"])]
+    assert adjudge.import_labels(rows)["blank"] == 4
+    assert [given[0].level for given in current_labels(run).values()] == [meant] * len(typed)
+
+
+def test_every_unreadable_cell_is_named_and_nothing_is_imported(cli):
+    run = judged_run("PPPP", scale="123")
+    Path("sheet.csv").write_text("id,label\nc0,3\nc1,yes\nc2,4\nc9,1\n")
+    ended = cli("labels", "import", "sheet.csv")
+    assert ended.status == 2 and current_labels(run) == {}
+    for part in ("row 3, column 'label': 'yes' is not one of 1, 2, 3", "row 4", "row 5", "case 'c9'"):
+        assert part in ended.words
+
+
+def test_a_sheet_goes_to_the_answers_that_it_showed():
+    first = judged_run("PF" * 5)
+    adjudge.export_labels(size=4)
+    rows = [row | {"label": "pass"} for row in read()]
+    second = judged_run("PF" * 5, answer="A new answer {}".format)
+    assert adjudge.import_labels(rows)["run"] == first.info.id
+    with pytest.raises(InputError, match="does not have this answer"):
+        adjudge.import_labels(rows, second)
+    with pytest.raises(InputError, match="has another answer"):
+        adjudge.import_labels([row | {"key": ""} for row in rows])
+
+
+def test_two_unnamed_raters_do_not_overwrite_each_other():
+    run = judged_run("PP")
+    write([{"id": "c0", "label": "pass"}], "first.csv")
+    write([{"id": "c0", "label": "fail"}], "second.csv")
+    adjudge.import_labels("first.csv")
+    with pytest.raises(InputError, match="--rater NAME"):
+        adjudge.import_labels("second.csv")
+    adjudge.import_labels("second.csv", rater="Second rater")
+    assert len(current_labels(run)[0]) == 2
+    write([{"id": "c0", "label": "fail"}], "first.csv")
+    assert adjudge.import_labels("first.csv")["corrected"] == 1
+
+
+def test_each_label_column_is_a_rater():
+    judged_run("PP")
+    done = adjudge.import_labels([{"id": "c0", "Label Ann": "y", "label_bob": "n", "notes": "Close call"}])
+    assert (done["raters"], done["added"]) == (["Ann", "bob"], 2)
+
+
+def test_a_few_chosen_rows_of_a_sample_are_hand_picked():
+    judged_run("PF" * 20)
+    adjudge.export_labels(size=10)
+    rows = [{"id": row["id"], "label": "pass"} for row in read()]
+    assert adjudge.import_labels(rows[:2])["hand_picked"] == 2
+    assert adjudge.import_labels(rows)["hand_picked"] == 0
+
+
+def test_a_sheet_with_labels_is_never_overwritten():
+    judged_run("PF" * 5)
+    adjudge.export_labels()
+    adjudge.export_labels(out="labels.csv")
+    rows = read()
+    write([rows[0] | {"label": "pass"}, *rows[1:]])
+    with pytest.raises(InputError, match="not a blank sheet"):
+        adjudge.export_labels(out="labels.csv")
+    assert adjudge.export_labels()["file"] == "labels-2.csv"
+    assert read()[0]["label"] == "pass"
