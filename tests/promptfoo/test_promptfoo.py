@@ -79,7 +79,7 @@ def test_tests_from_files_with_defaults_and_lists():
     Path("suite/more.yaml").write_text("- vars: {text: [a, b], end: file://end.txt}\n")
     Path("suite/end.txt").write_text("?\n")
     Path("suite/rows.csv").write_text(
-        "text,__expected,__Expected2,__metadata:kind\n"
+        "Text,__expected,__Expected2,__metadata:kind\n"
         'Paris,Paris!,"contains-any: x, Par",city\nRome,not-icontains: ROME,,city\npython,python,,\n'
     )
     Path("suite/evals.yaml").write_text(
@@ -170,6 +170,7 @@ def test_graded_assertions(fake):
         ("fail", one("It is. It is not.", {"type": "context-faithfulness", "threshold": 0.9}, **rag)),
         ("pass", one("x", {"type": "context-recall", "value": "In France.", "threshold": 1}, **rag)),
         ("fail", one("x", {"type": "not-context-relevance"}, **rag)),
+        ("pass", one("x", {"type": "context-relevance"}, vars={"context": ["One passage.", "Another."]})),
         ("fail", one("1", {"type": "answer-relevance"}, **rag)),
         ("pass", one("x y", {"type": "similar", "value": ["z", "x y"], "provider": "openai:embedding:e"})),
     ]
@@ -232,6 +233,7 @@ def test_everything_unsupported_is_named_at_once(fake):
     [
         ({"prompts": ["{{ text.__class__.__mro__ }}"]}, "unsafe"),
         ({"prompts": ["{{ env.OPENAI_API_KEY }}"]}, "'env' is undefined"),
+        ({"thresholds": {"pass_rate": 0.9}}, "no test can fail"),
         ({"providers": ["openai:gpt-4.1", "file://missing.py"]}, "no file"),
         (
             {"assert": [{"type": "llm-rubric", "value": "x", "provider": f"openai:{m}"} for m in "ab"]},

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from adjudge.core.case import column_key
 from adjudge.core.errors import InputError
 
 
@@ -26,6 +27,10 @@ class Template:
                 raise InputError(f"{source} is nested too deep.") from None
 
     def render(self, values: Mapping[str, Any]) -> str:
+        """A name may be spelled as any column's may: `{{ user_name }}` finds `User Name`."""
+        if missing := self.names.difference(values):
+            loosely = {column_key(name): value for name, value in values.items()}
+            values = {**values, **{n: loosely[column_key(n)] for n in missing if column_key(n) in loosely}}
         try:
             return str(self._compiled.render(values)) if self._compiled else self.text
         except Exception as error:  # an expression can raise anything

@@ -12,7 +12,7 @@ from adjudge.core.errors import InputError, suggestion
 from adjudge.core.verdict import Outcome, Verdict
 from adjudge.engine.targets.base import Inputs
 from adjudge.engine.targets.caller import Answer
-from adjudge.engine.targets.outputs import DETAILS, PROBLEM, PRODUCED
+from adjudge.engine.targets.outputs import DETAILS, PROBLEM, PRODUCED, produced_fields
 from adjudge.formats.cases import case_fields
 from adjudge.formats.columns import ALIASES, squeezed
 from adjudge.formats.values import plain, to_json
@@ -91,7 +91,7 @@ class Columns:
             row = {column: case.row.get(column) for column in kept}
             row |= {name: plain(getattr(case, name)) for name in rescued}
             row |= {name: new.get(name) for name in produced}
-            fields = blank | case_fields({name: new[name] for name in PRODUCED if name in new})
+            fields = blank | produced_fields(new)
             if given and "contexts" in replaced and "contexts" not in new:
                 fields["contexts"], row["contexts"] = case.contexts, plain(case.contexts)
             if case.generator and not self._holders["generator"]:  # --generator names the new one

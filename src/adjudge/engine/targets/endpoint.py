@@ -30,8 +30,8 @@ class HttpTarget(Target):
     prints = True
 
     def __init__(self, url: str, options: Options) -> None:
-        self._keys: set[str] = set()
-        self._url = Template(expand(url, self._keys), "The target's URL", _in_url)
+        expanded: set[str] = set()
+        self._url = Template(expand(url, expanded), "The target's URL", _in_url)
         try:
             parts = urlsplit(self._url.text)
             if (
@@ -47,7 +47,7 @@ class HttpTarget(Target):
             ) from None
         self._method = options.choice("method", "post", "get", "put", "patch")
         headers = (options.object("headers") or {}) | options.starting("header.")
-        self._headers = {name: expand(str(value).strip(), self._keys) for name, value in headers.items()}
+        self._headers = {name: expand(str(value).strip(), expanded) for name, value in headers.items()}
         for name, value in self._headers.items():
             if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not (value.isascii() and value.isprintable()):
                 raise InputError(
@@ -61,9 +61,11 @@ class HttpTarget(Target):
         if not self.names and (self._body or self._method == "get"):
             raise InputError("The request would not hold the case. Put {{question}} in its body or URL.")
         given = [*parse_qsl(parts.query), *self._headers.items(), ("password", unquote(parts.password or ""))]
-        self._keys |= {value.rpartition(" ")[2] for name, value in given if SECRET_NAME.search(name)}
-        self.secrets = self._keys | {value for _, value in given}
-        self.description = scrub(url, self._keys)
+        keys = {value.rpartition(" ")[2] for name, value in given if SECRET_NAME.search(name)}
+        # An answer loses only what is surely a key: `sort_key=price` must not blank a word in it.
+        self._keys = {key for key in keys if len(key) >= 12}
+        self.secrets = expanded | keys | {value for _, value in given}
+        self.description = scrub(url)
         self.identity = [url, self._method, body]
         self._by_proxy = parts.hostname not in ("localhost", "127.0.0.1", "::1")
         self._worked = False

@@ -1,6 +1,7 @@
 """Reads what a target returns as a file's row is read."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from adjudge.core.case import FIELDS
@@ -46,11 +47,12 @@ class OutputReader:
 
     def _fields(self, output: dict[str, Any]) -> dict[str, Any]:
         if not self._paths and "answer" not in output and reply_messages(output):
-            return _produced(Layout(["answer"], {}).fields({"answer": output}))  # a provider's own reply
-        mapping = _NOT_READ | self._paths
-        if not {"answer", "messages"} & Layout(output, mapping).places.keys() and "answer" not in mapping:
-            mapping["answer"] = next((key for key in _REPLY_KEYS if isinstance(output.get(key), str)), "")
-        layout = Layout(output, mapping)
+            return _produced(_layout(("answer",)).fields({"answer": output}))  # a provider's own reply
+        keys, mapping = tuple(output), tuple((_NOT_READ | self._paths).items())
+        layout = _layout(keys, mapping)
+        if not {"answer", "messages"} & layout.places.keys() and "answer" not in self._paths:
+            reply = next((key for key in _REPLY_KEYS if isinstance(output.get(key), str)), "")
+            layout = _layout(keys, (*mapping, ("answer", reply)))
         fields = _produced(layout.fields(output))
         missing = "answer" not in fields or (
             "answer" in self._paths and layout.value(output, "answer") is None
@@ -65,6 +67,17 @@ class OutputReader:
         used = {place.column for place in layout.places.values()}
         others = {key: value for key, value in output.items() if key not in used}
         return fields | ({DETAILS: others} if others else {})
+
+
+def produced_fields(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """What an OutputReader gave, as arguments for `Case`."""
+    values = {name: stored[name] for name in PRODUCED if name in stored}
+    return _layout(tuple(values)).fields(values)
+
+
+@lru_cache(maxsize=256)
+def _layout(keys: tuple[str, ...], mapping: tuple[tuple[str, str], ...] = ()) -> Layout:
+    return Layout(keys, dict(mapping))
 
 
 def _produced(fields: Mapping[str, Any]) -> dict[str, Any]:

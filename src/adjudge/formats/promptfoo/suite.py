@@ -1,5 +1,6 @@
 """A whole configuration: a case for each test and prompt, and the providers that are to answer them."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from adjudge.core.case import Case, Message
 from adjudge.core.digest import digest
 from adjudge.core.errors import InputError
+from adjudge.core.text import plural
 from adjudge.core.yaml_file import load_yaml
 from adjudge.formats.promptfoo.assertions import Assertion, Assertions
 from adjudge.formats.promptfoo.prompts import Prompt, read_prompts
@@ -19,6 +21,7 @@ from adjudge.formats.templates import as_text
 _KEYS = ("prompts", "providers", "targets", "tests", "defaultTest", "assert", "thresholds", "evaluateOptions")
 _DESCRIPTIVE = ("description", "tags", "metadata", "$schema", "assertionTemplates", "writeLatestResults")
 _EVALUATE = ("maxConcurrency", "timeoutMs", "repeat", "cache", "showProgressBar")
+_log = logging.getLogger("adjudge")
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,13 @@ def read_suite(path: Path, *, with_providers: bool = True) -> Suite:
     reading.check()
     if not cases:
         raise InputError(f"{path} has no tests.")
+    if unchecked := sum(not case.row["assert"] for case in cases):
+        expects = any(name.lower().startswith("expected") for name in variables[0])
+        if unchecked == len(cases) and (pass_rate or expects):
+            raise InputError(
+                f"{path} has no assertions, so no test can fail. In a table, they go in `__expected`."
+            )
+        _log.warning("%s: %s with no assertion will pass with any answer.", path, plural(unchecked, "case"))
     fresh = settings.get("cache") is False
     return Suite(cases, variables, providers, assertions.graders, pass_rate, target_options, fresh)
 

@@ -60,17 +60,21 @@ def _test(entry: Any, reading: Reading, where: str) -> Test:
 
 
 def _combinations(test: Test, reading: Reading) -> Iterator[dict[str, Any]]:
-    """A list of texts makes a test of each."""
+    """A list of texts makes a test of each, unless it is the passages that a RAG assertion reads."""
+    reads_context = any(
+        "context-" in str(each.get("type")) for each in test["assert"] if isinstance(each, dict)
+    )
 
-    def choices(value: Any) -> list[Any]:
-        expands = isinstance(value, list) and value and isinstance(value[0], str)
+    def choices(name: str, value: Any) -> list[Any]:
+        passages = name == "context" and reads_context
+        expands = isinstance(value, list) and value and isinstance(value[0], str) and not passages
         each = value if expands and not test["options"].get("disableVarExpansion") else [value]
         return [
             [*map(reading.resolved, item)] if isinstance(item, list) else reading.resolved(item)
             for item in each
         ]
 
-    values = [choices(value) for value in test["vars"].values()]
+    values = [choices(*variable) for variable in test["vars"].items()]
     if prod(map(len, values)) > MOST_CASES:
         raise InputError(f"its lists of values make more than {MOST_CASES:,} tests, the limit.")
     return (dict(zip(test["vars"], chosen, strict=True)) for chosen in product(*values))
