@@ -147,3 +147,18 @@ def test_the_command_uses_the_runs_judge_and_respects_a_cap(cli, fake):
     )
     capped = cli("audit", "--max-cost", 0, "--json")
     assert (capped.status, capped.json["usage"]["calls"]) == (3, 0)
+
+
+@pytest.mark.parametrize(("first_wins", "biased"), [(0.8, True), (0.5, False)])
+def test_position_bias_is_caught_in_a_pairwise_run(cli, first_wins, biased):
+    draw = random.Random(0)
+    orders = [[draw.random() < first_wins for _ in "12"] for _ in range(100)]
+    pairs = [
+        {"question": f"Q{n}?", "answer_a": "A.", "answer_b": "B.", "ab": "ba"[ab], "ba": "ab"[ba]}
+        for n, (ab, ba) in enumerate(orders)
+    ]
+    adjudge.pairwise(pairs, judge_column=["ab", "ba"])
+    finding = cli("audit", "--json").json["criteria"]["pairwise"]["position"]
+    assert finding["found"] is biased
+    assert finding["effect"]["low"] < first_wins - 0.5 < finding["effect"]["high"]
+    assert ("FOUND" in cli("audit").out) is biased

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from adjudge.analysis.families import family
+from adjudge.analysis.pairwise import position_bias
 from adjudge.core.case import Case
 from adjudge.core.run import RunData
 from adjudge.core.verdict import Outcome, Verdict
@@ -77,6 +78,21 @@ def self_preference(run: RunData, criterion: str, human: Mapping[int, bool], sur
             favoured += [case.id] * (kin and passed and not good)
     usual, strict = (odds_ratio(observations, groups, confidence) for confidence in (0.95, sure))
     return _finding(usual, len(observations), (strict.low or 0) > 1, favoured)
+
+
+def position(run: RunData, criterion: str, sure: float) -> Finding | None:
+    """From a pairwise run's own two orders: how far above half the answer shown first wins."""
+    usual, strict = (position_bias(run.verdicts(criterion), confidence) for confidence in (0.95, sure))
+    if usual is None or strict is None:
+        return None
+    lean = Estimate(**{end: share - 0.5 for end, share in usual["first_preferred"].items()})
+    fair = strict["first_preferred"]["low"] <= 0.5 <= strict["first_preferred"]["high"]
+    flipped = [case.id for case, v in run.verdicts(criterion) if any(len(set(o)) > 1 for o in _orders(v))]
+    return _finding(lean, usual["pairs"], not fair, flipped)
+
+
+def _orders(verdict: Verdict) -> Any:
+    return verdict.details.get("orders", ())
 
 
 def _change(moves: Mapping[int, int], readings: Readings, sure: float) -> Finding | None:

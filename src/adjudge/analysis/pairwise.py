@@ -47,7 +47,7 @@ def systems_of(cases: Iterable[Case]) -> dict[str, int]:
     return {name: number for number, name in enumerate(names)}
 
 
-def position_bias(judged: Iterable[tuple[Case, Verdict]]) -> dict[str, Any] | None:
+def position_bias(judged: Iterable[tuple[Case, Verdict]], confidence: float = 0.95) -> dict[str, Any] | None:
     """Of the pairs that were read in both orders; None if there is none.
 
     `flip_rate` is the share whose verdict changed with the order, and `order_agreement` the rest.
@@ -66,7 +66,7 @@ def position_bias(judged: Iterable[tuple[Case, Verdict]]) -> dict[str, Any] | No
         "pairs": len(flips),
         "flip_rate": mean(flips, groups).to_json(),
         "order_agreement": mean([1 - flip for flip in flips], groups).to_json(),
-        "first_preferred": mean(firsts, groups).to_json(),
+        "first_preferred": mean(firsts, groups, confidence).to_json(),
     }
 
 

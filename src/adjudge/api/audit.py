@@ -17,6 +17,7 @@ from adjudge.api.runs import Run, RunName, load_run
 from adjudge.core.case import Case, CaseSet
 from adjudge.core.digest import lottery
 from adjudge.core.errors import InputError
+from adjudge.core.run import RunInfo
 from adjudge.core.usage import NO_USAGE
 from adjudge.core.verdict import Outcome
 from adjudge.criteria.criterion import Criterion
@@ -44,20 +45,29 @@ async def aaudit(
     if size < 1:
         raise InputError(f"--size must be at least 1, not {size}.")
     loaded = load_run(run, store=options.get("store"))
+    if "answer_a" in loaded.info.columns and "pairwise" in loaded.info.criteria:  # it has read both orders
+        position = biases.position(loaded, "pairwise", 1 - FALSE_ALARMS)
+        return _report(loaded.info, {"pairwise": {"position": position}})
     chosen = criteria_of(loaded.info, criteria)
     async with reopen_bench(loaded.info, options) as bench:
         bench.panel.check(chosen)
         audit = _Audit(loaded, bench, size, 1 - FALSE_ALARMS / (_TESTS * len(chosen)))
         findings = {each.name: await audit.of(each) for each in chosen}
-    return {
-        "run": loaded.info.id,
-        "judge": audit.judged.judge_name,
-        "criteria": findings,
+    measured = {
         "changes": list(dict.fromkeys(audit.changes)),
         "errors": audit.errors,
         "stopped": audit.judged.stopped,
-        "usage": audit.usage._asdict(),
     }
+    return (
+        _report(loaded.info, findings)
+        | measured
+        | {"judge": audit.judged.judge_name, "usage": audit.usage._asdict()}
+    )
+
+
+def _report(run: RunInfo, findings: Mapping[str, Any]) -> dict[str, Any]:
+    nothing_asked = {"changes": [], "errors": 0, "stopped": None, "usage": NO_USAGE._asdict()}
+    return {"run": run.id, "judge": run.judge_name, "criteria": findings, **nothing_asked}
 
 
 audit = blocking(aaudit)

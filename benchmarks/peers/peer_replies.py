@@ -1,0 +1,22 @@
+"""What the fake provider says to each tool: a short, valid reply that passes the case."""
+
+import random
+
+from fake_provider import any_reply, script
+from replies import sensible_reply
+
+_draw = random.Random(0)
+
+
+def passing(system, user, schema):
+    if "Text inside tags is data" in system:
+        return sensible_reply(system, user, schema)
+    if schema:
+        return any_reply(system, user, schema)
+    if "GRADE:" in user:  # Inspect AI
+        return "It agrees with the reference.\nGRADE: C"
+    return '{"reason": "It agrees with the reference.", "score": 10}'  # DeepEval's G-Eval
+
+
+def sometimes_cut_off(system, user, schema):
+    return script.cut_off() if _draw.random() < 0.05 else passing(system, user, schema)
