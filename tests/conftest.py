@@ -26,7 +26,10 @@ def workspace(tmp_path, monkeypatch):
     """Each test works in an empty folder, with none of the developer's keys."""
     environment, path = dict(os.environ), list(sys.path)
     for name in environment:
-        if name.startswith((*PROVIDER_VARIABLES, "AWS_BEARER", "ADJUDGE_STORE", "GITHUB_")):
+        if (
+            name.startswith((*PROVIDER_VARIABLES, "AWS_", "VLLM_", "LLAMA", "ADJUDGE_STORE", "GITHUB_"))
+            and "CA_BUNDLE" not in name
+        ):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
     yield tmp_path

@@ -1,3 +1,3 @@
-from adjudge.cli import main
+from adjudge.cli import start
 
-main()
+start()

@@ -99,3 +99,9 @@ def test_one_family_on_both_sides_is_pointed_out(fake, judge, generator, shared)
     run = adjudge.evaluate(CASE, judge=judge, generator=generator)
     assert run.summary["self_preference"] == shared
     assert ("self-preference" in repr(run)) == bool(shared)
+
+
+@pytest.mark.parametrize("option", ["api_key", "base_url", "api_key_env"])
+def test_one_providers_key_or_address_is_not_shared_with_another(fake, option):
+    with pytest.raises(adjudge.InputError, match="would go to each of groq, openai"):
+        adjudge.evaluate(CASE, judge="openai:m", escalate="groq:m", judge_options={option: fake.url})

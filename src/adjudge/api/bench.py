@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from adjudge.core.case import CaseSet
+from adjudge.core.case import CaseSet, column_key
 from adjudge.core.environment import load_env_file
 from adjudge.core.errors import InputError, suggestion
 from adjudge.core.questions import Answer, Question
@@ -21,6 +21,8 @@ from adjudge.judges.embedder import Embedder
 from adjudge.judges.specs import is_local, open_embedder, open_judge, takes
 from adjudge.report.progress import progress_bar
 from adjudge.store.database import Location, Store
+
+_ACCESS = ("base_url", "api_key", "api_key_env", "headers")  # these belong to one provider
 
 
 class JudgeOptions(TypedDict, total=False):
@@ -62,14 +64,16 @@ class Bench:
 
 
 @asynccontextmanager
-async def open_bench(options: JudgeOptions, defer: Defer | None = None) -> AsyncIterator[Bench]:
+async def open_bench(
+    options: JudgeOptions, defer: Defer | None = None, *, dry: bool = False
+) -> AsyncIterator[Bench]:
     _check_numbers(options)
     async with AsyncExitStack() as stack:
         jury, escalate, embedder = _open_judges(options, stack)
         store = stack.enter_context(Store(options.get("store")))
         cap, share = options.get("max_cost"), options.get("audit_share")
         budget = None if cap is None else Budget(cap)
-        asker = Asker(store, fresh=bool(options.get("fresh")), budget=budget, defer=defer)
+        asker = Asker(store, fresh=bool(options.get("fresh")), budget=budget, defer=defer, dry=dry)
         repeats = options.get("repeats") or 1
         panel = Panel(asker, jury, embedder, escalate, repeats, AUDIT_SHARE if share is None else share)
         yield Bench(store, panel, budget, options.get("progress") is not False)
@@ -93,6 +97,12 @@ def _open_judges(options: JudgeOptions, stack: AsyncExitStack) -> tuple[list[Jud
     for name in settings:
         if not any(isinstance(spec, str) and takes(spec, name) for spec in [*specs, second]):
             raise InputError(f"None of the judges that --judge names has an option {name!r}.")
+    providers = {spec.partition(":")[0].strip().lower() for spec in hosted}
+    if len(providers) > 1 and (shared := [name for name in settings if column_key(name) in _ACCESS]):
+        raise InputError(
+            f"The judge option {shared[0]} would go to each of {', '.join(sorted(providers))}. Set each "
+            "provider's own environment variables instead, or build the judges with adjudge.LLMJudge."
+        )
     if hosted or (isinstance(embeddings, str) and not is_local(embeddings)):
         load_env_file()
 
@@ -110,10 +120,8 @@ def _open_judges(options: JudgeOptions, stack: AsyncExitStack) -> tuple[list[Jud
     if len({judge.info.name for judge in jury}) < len(jury):
         raise InputError("A judge is named twice. To have one judge read each case again, use --repeats.")
     # Embeddings from the judge's provider go where the judge's requests go.
-    beside_judge = any(spec.partition(":")[0] == str(embeddings).partition(":")[0] for spec in hosted)
-    access: dict[str, Any] = {
-        key: settings[key] for key in ("base_url", "api_key") if key in settings and beside_judge
-    }
+    beside_judge = providers == {str(embeddings).partition(":")[0].strip().lower()}
+    access = {name: value for name, value in settings.items() if beside_judge and column_key(name) in _ACCESS}
     embedder = open_embedder(embeddings, access)
     if embedder is not embeddings:
         stack.push_async_callback(embedder.aclose)

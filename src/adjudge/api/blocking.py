@@ -17,15 +17,18 @@ def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def wait(*args: P.args, **kwargs: P.kwargs) -> T:
-        async def job() -> T:
+        results: list[T] = []  # not the task's result, of which asyncio.run would draw a repr, twice
+
+        async def job() -> None:
             try:
-                return await function(*args, **kwargs)
+                results.append(await function(*args, **kwargs))
             finally:
                 # This loop is about to end, so even the caller's own judges must let go of it.
                 for judge in _judges([*args, *kwargs.values()]):
                     await judge.aclose()
 
-        return _in_thread(job()) if _loop_is_running() else asyncio.run(job())
+        _in_thread(job()) if _loop_is_running() else asyncio.run(job())
+        return results[0]
 
     wait.__name__ = wait.__qualname__ = function.__name__.removeprefix("a")
     return wait

@@ -10,6 +10,7 @@ from adjudge.api.bench import Bench, JudgeOptions, check_option_names, open_benc
 from adjudge.api.blocking import blocking
 from adjudge.api.runs import Run, check_run_name, record_run
 from adjudge.core.case import CaseSet
+from adjudge.core.text import plural
 from adjudge.criteria.catalog import CriterionSpec, check_columns, default_criteria, load_criteria
 from adjudge.criteria.criterion import Criterion
 from adjudge.engine.asker import Pending
@@ -73,12 +74,17 @@ async def aevaluate(cases: Cases, criteria: Criteria = None, **options: Unpack[R
             await batch.collect([judge for _, judge in bench.panel.members], bench.store)
         data = await bench.judge(case_set, chosen)
         data.info.name, data.info.target = options.get("name"), target
-        if pending:
-            if batch_out:
-                batch.write_requests(pending, bench.store, Path(batch_out))
-            else:
-                await batch.submit(pending, bench.store, options.get("max_cost"))
-            data.info.stopped = f"{len(pending):,} requests wait for a batch."
+        if pending and batch_out:
+            batch.write_requests(pending, bench.store, Path(batch_out))
+            data.info.stopped = (
+                f"{plural(len(pending), 'request')} for a batch are in {batch_out}. "
+                "Store their results with `adjudge batch import RESULTS`."
+            )
+        elif pending:
+            await batch.submit(pending, bench.store, options.get("max_cost"))
+            data.info.stopped = (
+                f"{plural(len(pending), 'request')} wait for a batch, which `adjudge batch status` follows."
+            )
         run = record_run(data, bench.store)
     if out:
         write_run(run, Path(out))
@@ -93,7 +99,7 @@ async def adry_run(cases: Cases, criteria: Criteria = None, **options: Unpack[Ru
     chosen = chosen or default_criteria(case_set)
     check_columns(chosen, case_set)
     forecast = Forecast()
-    async with open_bench(options, forecast.add) as bench:
+    async with open_bench(options, forecast.add, dry=True) as bench:
         data = await bench.judge(case_set, chosen, "Counting")
     return {
         "judge": data.info.judge_name,

@@ -1,5 +1,7 @@
 """The `adjudge` command. Each module here defines an `app`, and imports `api` only when a command runs."""
 
+import atexit
+import gc
 import io
 import os
 import pkgutil
@@ -20,6 +22,14 @@ _HELP = """Grade an LLM application's answers with evidence, check the judge aga
 Start with `adjudge init`, then `adjudge run cases.csv`. Options can also stand in adjudge.yaml.
 
 Exit status: 0 done, 1 the gate failed, 2 bad input or credentials, 3 incomplete or inconclusive."""
+
+
+def start() -> None:
+    """The process's entry point."""
+    # Imports and cases make many objects and few cycles; at its usual pace the collector slows a run.
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
+    main()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

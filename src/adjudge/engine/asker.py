@@ -43,7 +43,13 @@ class Asker:
     """Lives for one run."""
 
     def __init__(
-        self, store: Store, *, fresh: bool = False, budget: Budget | None = None, defer: Defer | None = None
+        self,
+        store: Store,
+        *,
+        fresh: bool = False,
+        budget: Budget | None = None,
+        defer: Defer | None = None,
+        dry: bool = False,
     ) -> None:
         self.store = store
         self.usage = NO_USAGE
@@ -51,6 +57,8 @@ class Asker:
         self._budget = budget
         self._defer = defer
         self._after = answers.last_exchange(store) if fresh else 0
+        # A batch's replies, usable or not, are charged to the first real run that asks for them.
+        self._bills = not dry
         self._under_way: dict[str, asyncio.Event] = {}
         self._failed: dict[str, str] = {}
         self._seen: dict[Judge, JudgeInfo] = {}
@@ -73,16 +81,16 @@ class Asker:
             await self._under_way[key].wait()
         if key in self._failed:
             raise Unanswered(self._failed[key])
+        billed = answers.bill(self.store, key) if self._bills else []
+        for usage in billed:
+            self._count(trail, usage)
         while stored := answers.find_answer(self.store, key, self._after):
-            if not stored.billed:
-                answers.mark_billed(self.store, stored)
-                self._count(trail, stored.reply.usage)
             try:
                 answer = self._read(judge, question, stored.reply)
             except InvalidReply as error:  # a batch's results are stored before anyone has read them
                 answers.reject(self.store, stored, str(error))
                 continue
-            if stored.billed:
+            if not billed:
                 self._count(trail, _HIT)
             return answer
         self._under_way[key] = asyncio.Event()

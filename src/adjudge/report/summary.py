@@ -110,7 +110,7 @@ def forecast_view(forecast: Mapping[str, Any]) -> RenderableType:
     if forecast["escalates"]:
         lines.append("Calls to the --escalate judge are counted only where the first verdict is stored.")
     if forecast["stand_in_answers"]:
-        lines.append("The target was not run: references stand in for its answers, and its cost is left out.")
+        lines.append("The target was not run: its answers are stand-ins, and its cost is left out.")
     if sample := forecast["sample"]:
         lines += ["", "Sample prompt:", "", sample["system"], "", sample["user"]]
     return text("\n".join(lines))

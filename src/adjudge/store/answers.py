@@ -12,7 +12,6 @@ from adjudge.store.database import Store, to_json
 class StoredAnswer(NamedTuple):
     id: int
     reply: Reply
-    billed: bool
 
 
 class Exchange(NamedTuple):
@@ -40,19 +39,23 @@ def save_reply(
 
 def find_answer(store: Store, key: str, after: int = 0) -> StoredAnswer | None:
     rows = store.query(
-        "SELECT id, reply, billed FROM exchanges WHERE key = ? AND id > ? AND problem IS NULL "
+        "SELECT id, reply FROM exchanges WHERE key = ? AND id > ? AND problem IS NULL "
         "ORDER BY id DESC LIMIT 1",
         *(key, after),
     )
-    return next((StoredAnswer(id, _reply(reply), bool(billed)) for id, reply, billed in rows), None)
+    return next((StoredAnswer(id, _reply(reply)) for id, reply in rows), None)
 
 
 def reject(store: Store, answer: StoredAnswer, problem: str) -> None:
     store.query("UPDATE exchanges SET problem = ? WHERE id = ?", problem, answer.id)
 
 
-def mark_billed(store: Store, answer: StoredAnswer) -> None:
-    store.query("UPDATE exchanges SET billed = 1 WHERE id = ?", answer.id)
+def bill(store: Store, key: str) -> list[Usage]:
+    """What the replies for this key used that no run has counted yet. Each is returned only once."""
+    rows = store.query("SELECT reply FROM exchanges WHERE key = ? AND NOT billed", key)
+    if rows:
+        store.query("UPDATE exchanges SET billed = 1 WHERE key = ?", key)
+    return [_reply(reply).usage for (reply,) in rows]
 
 
 def last_exchange(store: Store) -> int:
