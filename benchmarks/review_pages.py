@@ -49,7 +49,7 @@ def fill(store, cases, size):
     results = []
     for n in range(size):
         case, passed = cases[n % len(cases)], chance.random() < 0.7
-        case = replace(case, id=f"case-{n}", question=f"{case.question} q{n}", tags=(f"topic{n % 5}",))
+        case = replace(case, id=f"case-{n}", question=f"{case.question} q{n}z", tags=(f"topic{n % 5}",))
         outcome, details = Outcome.PASS if passed else Outcome.FAIL, {"claims": claims[n % len(cases)]}
         verdict = Verdict(outcome, 1.0 if passed else chance.random(), "A made-up reason.", details)
         results.append(Result(replace(case, row={}), {"faithfulness": verdict}))
@@ -88,8 +88,9 @@ def measure(store, sample):
         "Overview": lambda n: ask(""),
         "List": lambda n: ask(f"/cases?page={n % 8 + 1}"),
         "Filter": lambda n: ask(f"/cases?outcome=pass&slice=tag%3Dtopic{n % 5}"),
-        "Search, a rare word": lambda n: ask(f"/cases?q=q{n + 100}+made"),
+        "Search, a rare word": lambda n: ask(f"/cases?q=q{n + 100}z"),
         "Search, a common word": lambda n: ask(f"/cases?q={COMMON_WORDS[n]}"),
+        "Search, both at once": lambda n: ask(f"/cases?q=q{n + 100}z+{COMMON_WORDS[n]}"),
         "Next case": lambda n: ask(f"/cases/{n + 1}?outcome=fail"),
         "Label, and next case": lambda n: (
             ask("/labels", {"position": sample[n], "level": "pass", "drawn": 1}) + ask(f"/label?at={n + 1}")

@@ -167,6 +167,8 @@ def test_pairs_and_scales_have_keys_of_their_own(shop, fake, serve, visit):
         press(page, key, f"{done} of 12")
     assert keys == {"1", "2"}
     assert list(levels(None, "pairs").values()) == ["b"] * 12
+    page.goto(f"{server.origin}/runs/pairs/triage")  # the judge called each a tie
+    expect(page.locator(".queues [aria-current]")).to_contain_text(re.compile("12.*Judge and people", re.S))
 
     page.goto(f"{server.origin}/runs/shop/label")
     expect(page.locator("#label")).to_contain_text(re.compile("Is it kind?.*Rude.*Flat.*Warm", re.S))

@@ -37,7 +37,9 @@ def _route(path: str, method: str, handler: Handler, settings: Settings) -> Rout
             visit = Visit(request, fields, settings, store)
             answer = handler(visit)
             if isinstance(answer, Page):
-                return HTMLResponse(app_page(answer, rater=visit.rater, here=visit.here))
+                return HTMLResponse(
+                    app_page(answer, rater=visit.rater, here=visit.here, test_set=settings.test_set)
+                )
             return answer
 
     async def endpoint(request: Request) -> Response:

@@ -34,9 +34,7 @@ def case(visit: Visit) -> Page:
         raise HTTPException(404, f"This run has no case {position + 1}.")
     last = visit.number("last") if visit.text("last") else None
     page = browsing.case_page(visit.index, visit.store, position, visit.filters, visit.rater, last)
-    return page._replace(
-        data={**page.data, "test_set": visit.settings.test_set, "added": visit.text("added")}
-    )
+    return page._replace(data={**page.data, "added": visit.text("added")})
 
 
 def triage(visit: Visit) -> Page:

@@ -41,7 +41,7 @@ def overview_page(index: RunIndex, store: Store) -> Page:
         {
             "info": index.info,
             "summary": summary,
-            "notes": list(notes_on(summary | {"causes": {}, "flags": {}})),  # which have a chart of their own
+            "notes": _notes(summary),
             "states": states(index, store),
             "slices": slices,
             "all_slices": sum(facet.key == "slice" for facet in index.facets),
@@ -63,13 +63,16 @@ def triage_page(
     index: RunIndex, store: Store, criterion: str | None, queue: str | None, page: int = 1
 ) -> Page:
     name, facets = index.criterion(criterion), queue_facets(index, store)
-    sizes = {each: len(facets.get(Facet(name, "queue", each), ())) for each in QUEUES}
+    # A pair neither fails nor passes.
+    lacking = ("failures", "surprising") if is_pairwise(index.info.criteria[name]) else ()
+    queues = {each: about for each, about in QUEUES.items() if each not in lacking}
+    sizes = {each: len(facets.get(Facet(name, "queue", each), ())) for each in queues}
     queue = queue or max(sizes, key=lambda each: sizes[each] > 0)
-    if queue not in QUEUES:
-        raise InputError(f"The queues are {', '.join(QUEUES)}; there is no {queue!r}.")
+    if queue not in queues:
+        raise InputError(f"The queues are {', '.join(queues)}; there is no {queue!r}.")
     filters = {"criterion": name, "queue": queue}
     listing = _listing(index, index.select(filters, facets).positions, filters, page)
-    return Page("triage", "Triage", {"queues": QUEUES, "sizes": sizes, **listing})
+    return Page("triage", "Triage", {"queues": queues, "sizes": sizes, **listing})
 
 
 def case_page(
@@ -142,6 +145,15 @@ def read_columns(case: Case, criteria: Iterable[CriterionInfo]) -> dict[str, Any
     """What the criteria read that a page has no place of its own for."""
     names = (name for each in criteria for name in each.reads if name not in FIELDS or name in _OF_THE_ANSWER)
     return {name: value for name in names if (value := case.get(name)) is not None}
+
+
+def _notes(summary: dict[str, Any]) -> list[str]:
+    """Without those on causes and calibration, which have places of their own on the page."""
+    criteria = {
+        name: {key: value for key, value in counts.items() if key != "calibration"}
+        for name, counts in summary["criteria"].items()
+    }
+    return list(notes_on(summary | {"criteria": criteria, "causes": {}, "flags": {}}))
 
 
 def _marked(index: RunIndex, store: Store, position: int, rater: str) -> dict[str, Any] | None:

@@ -6,9 +6,10 @@ import numpy as np
 
 from adjudge.api.labelling import Labelling, labelling
 from adjudge.api.review.index import Facet, Facets, Positions, RunIndex, facets_from
-from adjudge.core.label import Label, levels_of, pass_mark, share_passing
+from adjudge.core.label import Label, levels_of, middle, pass_mark, share_passing
 from adjudge.core.run import CriterionInfo
 from adjudge.core.verdict import Outcome, Verdict
+from adjudge.report.html.levels import is_pairwise
 from adjudge.store.database import Store
 from adjudge.store.labels import last_label
 
@@ -71,5 +72,9 @@ def _of_labelled(index: RunIndex, work: Labelling) -> Iterator[tuple[tuple[str, 
         yield (name, "queue", "labelled"), position
         if len(set(ranks)) > 1:
             yield (name, "queue", "split"), position
-        if verdict.outcome.decided and share_passing(ranks, mark) == (verdict.outcome is Outcome.FAIL):
+        if is_pairwise(work.criterion):
+            differs = judge_level(verdict, work.criterion) not in (work.levels[n] for n in middle(ranks))
+        else:
+            differs = share_passing(ranks, mark) == (verdict.outcome is Outcome.FAIL)
+        if verdict.outcome.decided and differs:
             yield (name, "queue", "disputed"), position

@@ -37,6 +37,8 @@ def choices(criterion: CriterionInfo, sides: Mapping[str, str] | None = None) ->
     for rank, level in enumerate(levels):
         key = level[0] if levels == PASS_OR_FAIL else level if level in tuple(digits) else next(spare, "")
         tone = "pass" if rank >= pass_mark(criterion) else "fail"
-        title = level.capitalize() if levels == PASS_OR_FAIL else level
+        title = (
+            level.capitalize() if levels == PASS_OR_FAIL else f"Level {level}" if level.isdigit() else level
+        )
         found[level] = Choice(level, title, criterion.scale.get(level, ""), key, tone)
     return dict(reversed(found.items())) if levels == PASS_OR_FAIL else found

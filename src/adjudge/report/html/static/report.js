@@ -31,6 +31,7 @@ function route() {
   const pages = all(".page");
   const page = pages.find((each) => each.id === name) ?? pages[0];
   for (const each of pages) each.hidden = each !== page;
+  root.classList.add("routed");
   const tab = page.id.replace(/^case-.*/, "cases");
   for (const link of all(".top nav a")) link.ariaCurrent = link.hash === `#${tab}` ? "page" : null;
   if (page.id === "cases") {
