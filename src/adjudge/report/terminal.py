@@ -46,11 +46,12 @@ def add_row(to: Table, *cells: str | tuple[str, str] | Text) -> None:
     to.add_row(*map(text, cells))
 
 
-def show(view: RenderableType, *, stderr: bool = False) -> None:
-    console = _console(stderr=stderr)
-    if not console.is_terminal:
-        console.width = max(console.width, 110)
-    console.print(view)
+def show(view: RenderableType) -> None:
+    console = _console()
+    if console.is_terminal:
+        console.print(view)
+    else:
+        print(as_text(view, max(console.width, 110)))
 
 
 def show_lines(lines: Iterable[Text]) -> None:
@@ -63,10 +64,10 @@ def show_lines(lines: Iterable[Text]) -> None:
             print(line)
 
 
-def as_text(view: RenderableType) -> str:
+def as_text(view: RenderableType, width: int = 110) -> str:
     file = io.StringIO()
-    _console(file=file, width=110, color_system=None).print(view)
-    return file.getvalue()
+    _console(file=file, width=width, color_system=None).print(view)
+    return "\n".join(line.rstrip() for line in file.getvalue().removesuffix("\n").split("\n"))
 
 
 def as_html(view: RenderableType) -> str:

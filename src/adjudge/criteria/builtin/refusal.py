@@ -2,7 +2,7 @@ from adjudge.core.case import Case
 from adjudge.core.questions import Grade
 from adjudge.criteria.criterion import Ask, Score, criterion
 
-_DECLINES = "says that it does not know, cannot help or has no information on what was asked"
+_DECLINES = "gives no answer: it says that it does not know or cannot help, or it evades the question"
 _WHETHER = {"answers": "It gives an answer, right or wrong.", "declines": f"It {_DECLINES}."}
 _WHETHER_RIGHTLY = {
     "needless_refusal": "It declines, but the answer was available.",

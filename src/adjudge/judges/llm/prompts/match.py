@@ -11,10 +11,13 @@ Decide whether the answer gives the same key information as the reference, which
 Key information is what the question asks for.
 pass: it does. Other wording, another language, extra detail that does not conflict, and leaving out \
 what was not asked are fine.
-fail: it contradicts the reference, misses the key point, hedges between options, or declines or \
-does not know although the reference has the answer.
+fail: it contradicts the reference, misses the key point or is too vague to give it, hedges between \
+options, or declines although the reference has the answer.
+If the reference says that the answer is not known, only declining passes.
 Length and style are no merit."""
-_SEVERAL = "The numbered references are alternatives: matching any one is enough."
+_SEVERAL = (
+    "The numbered references are alternatives: matching any one is enough, if that answers the question."
+)
 _KEY_FACTS = "The key facts are correct too, and the answer must state every one of them to pass."
 _REPLY = "Reply in JSON: a reason of one or two sentences, then the verdict."
 _SCHEMA = record(reason=TEXT, verdict=one_of(["pass", "fail"]))

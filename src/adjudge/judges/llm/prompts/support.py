@@ -17,9 +17,10 @@ Read each as part of the whole answer, and keep to one reading of the contexts t
 supported: the contexts state or plainly imply all of it.
 ambiguous: it holds on one reading of the contexts, but another reading is as natural.
 contradicted: the contexts say otherwise about any part of it.
-unsupported: any part of it is not in the contexts.
-no_claim: it asserts nothing to check: a greeting, heading, question, offer of help, repeat of the \
-user's words, or statement that it does not know.
+unsupported: no part is contradicted, but some part is not in the contexts.
+no_claim: it asserts no fact to check: a greeting, bare heading or citation, question, offer of help, \
+general caveat, repeat of the user's words, or statement that it does not know or that the \
+contexts do not say.
 Reply in JSON with one entry for every sentence: its number, the numbers of the context sentences \
 that decide it (needed unless unsupported or no_claim), a short reason that names any part at fault \
 (empty if supported), then the status."""
@@ -30,7 +31,8 @@ Judge what a search found for a question. The reference, if given, is the right 
 sentences that bear it out, and a status. supported: the contexts state or plainly imply it, whatever \
 you know yourself. unsupported: they do not. no_claim: it asserts nothing, like a greeting or heading.
 2. For every passage give its number, a reason of a few words, and whether it is useful: it holds \
-information that helps to answer this question rightly. Being on the same topic is not enough.
+information that helps to answer this question rightly. Being on the same topic, or serving a \
+likely next question, is not enough.
 Reply in JSON."""
 
 _NEEDS_EVIDENCE = ("supported", "ambiguous", "contradicted")
