@@ -206,6 +206,8 @@ def call(name, **arguments):
         ("tool_calls:ordered", [call("a"), call("x"), call("b")], [call("a"), call("b")], 2 / 3, 1),
         ("tool_calls", [call("t", id=7), call("t", id=8)], [{"name": "t"}, call("t", id=7)], 1, 1),
         ("tool_calls", [call("t", on=1)], [call("t", on=True)], 0, 0),
+        ("tool_calls", [call("t", id=7, on=True)], [call("t", id="7", on="true")], 1, 1),
+        ("tool_calls", [call("t", id=7)], [call("t", id="007")], 0, 0),
         ("tool_calls", [], [call("a")], 1, 0),
         ("tool_calls", [], [], 1, 1),
     ],

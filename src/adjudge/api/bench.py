@@ -111,7 +111,7 @@ def _open_judges(options: JudgeOptions, stack: AsyncExitStack) -> tuple[list[Jud
         if address := options.get("ray"):
             from adjudge.engine.cluster import on_ray
 
-            judge = on_ray(judge, address)
+            judge = on_ray(judge, address, options.get("concurrency"))
         if judge is not spec:  # a judge that the caller built lives on
             stack.push_async_callback(judge.aclose)
         return judge

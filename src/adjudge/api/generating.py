@@ -55,7 +55,7 @@ async def agenerate_cases(
     drafts: dict[Order, list[Draft]] = {order: [] for order in orders}
     errors: Counter[str] = Counter()
     forecast = Forecast()
-    async with open_bench(options, forecast.add if dry_run else None) as bench:
+    async with open_bench(options, forecast.add if dry_run else None, dry=dry_run) as bench:
         drafter = Drafter(entries, bench.ask, instructions or "")
 
         async def fill(order: Order) -> None:

@@ -12,6 +12,10 @@ class InputError(AdjudgeError):
     """A file, an option or a criterion cannot be used as given."""
 
 
+class NothingNew(InputError):
+    """A log has cases, but none in the time asked for. For a scheduled run that is a quiet night."""
+
+
 class JudgeError(AdjudgeError):
     """The judge cannot work at all: a wrong key, an unknown model, a failed download."""
 

@@ -8,10 +8,10 @@ from adjudge.analysis.duplicates import likeness, normal, pieces
 from adjudge.analysis.related import WordIndex
 from adjudge.analysis.testsets import DECLINES
 from adjudge.core.questions import Compose, Guidance
+from adjudge.core.schema import NUMBER, TEXT, Schema, list_of, record
 from adjudge.core.text import sentences
 from adjudge.formats.knowledge import Entry
 from adjudge.judges.llm.prompts.layout import numbered
-from adjudge.judges.llm.prompts.schema import NUMBER, TEXT, Schema, list_of, record
 
 PLAIN = "plain"
 _CHECKED_AGAINST = 6  # entries, for a question that is meant to be unanswerable

@@ -1,4 +1,6 @@
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from adjudge.core.case import Case, ToolCall
@@ -43,6 +45,11 @@ def _same(a: Any, b: Any) -> bool:
         return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
     if isinstance(a, list) and isinstance(b, list):
         return len(a) == len(b) and all(map(_same, a, b))
+    if isinstance(a, str) != isinstance(b, str):  # a YAML file of cases has only text: 7 arrives as "7"
+        text, other = (a, b) if isinstance(a, str) else (b, a)
+        with suppress(ValueError):
+            return isinstance(other, int | float) and _same(json.loads(text), other)
+        return False
     return bool(a == b) and isinstance(a, bool) == isinstance(b, bool)  # in Python, True == 1
 
 
