@@ -27,9 +27,8 @@ def compare_page(
     others = [each.info for each in library.runs(store, OFFERED_RUNS) if each.info.id != info.id]
     comparable = (
         other.id
-        for other in others
-        if other.created <= info.created
-        and other.criteria.keys() & info.criteria.keys()
+        for _, other, _ in library.up_to(info, store)[1:]
+        if other.criteria.keys() & info.criteria.keys()
         and not any(differences(other, info, name) for name in info.criteria)
     )
     against = against or next(comparable, None)
@@ -37,7 +36,10 @@ def compare_page(
     if against:
         try:
             baseline = library.index(against, store)
-            data |= changes(library, baseline, index, store) | {"against": baseline.info.id}
+            if all(other.id != baseline.info.id for other in others):
+                others.append(baseline.info)
+            data["against"] = baseline.info.id
+            data |= changes(library, baseline, index, store)
         except InputError as error:
             data["problem"] = str(error)
         else:

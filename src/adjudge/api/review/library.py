@@ -4,12 +4,14 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import dropwhile
 from typing import Any
 
 from adjudge.analysis.comparability import differences
 from adjudge.api.labelling import open_run
 from adjudge.api.review.index import RunIndex
 from adjudge.api.runs import Run, RunName, load_run
+from adjudge.core.run import RunInfo
 from adjudge.report.html.levels import is_pairwise
 from adjudge.report.html.render import Page
 from adjudge.store.database import Location, Store
@@ -52,6 +54,10 @@ class Library:
         outside = [StoredRun(0, each.info, each.run.summary) for each in self._outside.values()]
         stored = [each for each in list_runs(store, limit) if each.info.id not in self._outside]
         return sorted([*stored, *outside], key=lambda each: each.info.created, reverse=True)
+
+    def up_to(self, info: RunInfo, store: Store) -> list[StoredRun]:
+        """This run and those before it, newest first."""
+        return list(dropwhile(lambda each: each.info.id != info.id, self.runs(store)))
 
 
 def runs_page(library: Library, store: Store, page: int = 1) -> Page:
