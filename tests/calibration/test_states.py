@@ -96,7 +96,7 @@ def test_old_labels_are_stale_however_often_one_calibrates():
     label_sample(run, truth)
     with Store() as store:
         store.query("UPDATE labels SET created = strftime('%Y-%m-%dT%H:%M:%S+00:00', 'now', '-91 days')")
-    assert "91 days old" in " ".join(calibrated(run)["notes"])
+    assert calibrated(run)["stale"]
     assert state(run)["state"] == "stale" and "91 days old" in state(run)["note"]
     calibrated(run, max_age=180)
     assert state(run)["state"] == "trusted"

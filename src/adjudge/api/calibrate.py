@@ -103,6 +103,7 @@ def _of_table(
         "judge_mean": in_own_units(mean(scores, groups), judge).to_json() if judge.graded else None,
         **calibration(evidence, rules),
         "sample": None,
+        "stale": False,
         "notes": list(_table_notes(evidence, len(cases))),
     }
     return {"run": None, "source": name, "judge": column, "criteria": {column: found}}
@@ -136,6 +137,7 @@ def _of_run(work: Labelling, part: str | None, rules: Rules, refit: bool) -> dic
         "judge_mean": work.counts["mean_score"] if whole and evidence.graded else None,
         **found,
         "sample": placed and {"id": placed.sample.id, "part": placed.sample.part, "drawn": len(placed.drawn)},
+        "stale": bool(gathered.labels) and days_since(dated(gathered.labels)) > rules.max_age,
         "notes": list(_run_notes(work, gathered, rules)),
     }
     return found | {"refit": _refit(work, evidence)} if refit and evidence.rated else found

@@ -42,12 +42,15 @@ def next_step(result: Found, store_option: str = "") -> str:
             return f"Next: run again with `--judge-option {found['refit']['option']}`."
         if not result["run"]:
             break
-        if found["trusted"] is False or (
-            found["trusted"] is None and found["random"] and not found["more_labels"]
-        ):
-            if result["judge"].startswith("local"):
+        stuck = found["random"] and not found["more_labels"] and found["trusted"] is None
+        if found["trusted"] is False or stuck:
+            if not result["judge"].startswith("local"):
+                return f"Next: `adjudge align {run}{chosen}` proposes a better rubric from the disagreements."
+            if "refit" not in found:
                 return f"Next: `adjudge calibrate {run}{chosen} --refit` fits its thresholds to the labels."
-            return f"Next: `adjudge align {run}{chosen}` proposes a better rubric from the disagreements."
+            return "Next: try an LLM judge, with `--judge PROVIDER:MODEL`. The labels carry over."
+        if found["trusted"] is None and found["labelled"] == found["cases"]:
+            return "Next: every case has a label, so add cases: `adjudge cases generate` writes some."
         if found["trusted"] is None:
             size = f" --size {found['more_labels']}" * bool(found["more_labels"])
             return (
