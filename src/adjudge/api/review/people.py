@@ -73,7 +73,7 @@ def _of_labelled(index: RunIndex, work: Labelling) -> Iterator[tuple[tuple[str, 
         if len(set(ranks)) > 1:
             yield (name, "queue", "split"), position
         if is_pairwise(work.criterion):
-            differs = judge_level(verdict, work.criterion) not in (work.levels[int(n)] for n in middle(ranks))
+            differs = judge_level(verdict, work.criterion) not in [work.levels[int(n)] for n in middle(ranks)]
         else:
             differs = share_passing(ranks, mark) == (verdict.outcome is Outcome.FAIL)
         if verdict.outcome.decided and differs:
