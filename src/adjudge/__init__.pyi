@@ -53,3 +53,4 @@ from .criteria.criterion import Score as Score
 from .criteria.criterion import criterion as criterion
 from .judges.llm.judge import LLMJudge as LLMJudge
 from .judges.local.judge import LocalJudge as LocalJudge
+from .web.server import review as review

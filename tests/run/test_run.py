@@ -276,3 +276,8 @@ def test_help_imports_nothing_heavy():
         "jinja2",
         "asyncio",
     }
+
+
+def test_a_quiet_night_is_no_error_and_makes_no_run(cli, fake):
+    ended = cli("run", write_cases(time="2020-01-01T00:00:00Z"), *JUDGE, "--since", "1d", "--json")
+    assert (ended.status, ended.json["cases"], adjudge.runs()) == (0, 0, [])

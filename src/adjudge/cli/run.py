@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option, Typer
 from adjudge.cli import options as shared
 from adjudge.cli.options import pairs, print_json, say, store_flag
 from adjudge.cli.promptfoo import is_promptfoo, run_promptfoo
-from adjudge.core.errors import InputError
+from adjudge.core.errors import InputError, NothingNew
 
 if TYPE_CHECKING:
     from adjudge.api.evaluate import RunOptions
@@ -125,6 +125,9 @@ def run(
         return print_json(forecast) if as_json else show(forecast_view(forecast))
     try:
         result = api.evaluate(source, criteria, **options)
+    except NothingNew as quiet:
+        say(str(quiet))
+        return print_json({"run": None, "cases": 0, "criteria": {}}) if as_json else None
     except KeyboardInterrupt:
         say(f"Interrupted. The answers so far are stored. Run again{' with --resume' * bool(target)}.")
         raise Exit(130) from None

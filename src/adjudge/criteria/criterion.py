@@ -52,10 +52,13 @@ class Criterion:
             roles += ["judge", "escalate"]
         if Similarity in self.asks:
             roles += ["embeddings"]
+        # Raters are to read what the judge reads.
+        instructions = " ".join(str((self.rubric or {}).get("instructions", "")).split())
+        told = instructions in " ".join(self.description.split())
         return CriterionInfo(
             name=self.name,
             version=digest([self.version, self.threshold], 12),
-            description=self.description,
+            description=self.description if told else f"{self.description} {instructions}",
             reads=tuple(dict.fromkeys(reads)),
             threshold=self.threshold,
             scale=dict(self.scale),

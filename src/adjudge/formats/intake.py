@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from adjudge.core.errors import InputError
+from adjudge.core.errors import InputError, NothingNew
 from adjudge.core.text import plural
 from adjudge.formats.cells import read_name, read_time
 from adjudge.formats.documents import CutOff
@@ -147,4 +147,5 @@ class Intake:
             )
         options = ["--since"] * bool(self._selection.since) + ["--sample"] * self._selection.sampling
         after = f" after {' and '.join(options)}" if options else ""
-        raise InputError(f"{self._name}: no case is left{after}.{left_out}")
+        error = NothingNew if self._selection.since else InputError
+        raise error(f"{self._name}: no case is left{after}.{left_out}")

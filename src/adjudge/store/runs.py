@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from adjudge.core.case import Case
@@ -32,13 +33,14 @@ def save_run(store: Store, run: RunData, summary: Mapping[str, Any]) -> None:
                 last_exchange(store),
             ),
         ).lastrowid
-        db.executemany(
-            "INSERT INTO cases VALUES (?, ?, ?, ?, ?)",
-            (
-                (number, position, case.id, to_json(case.to_record()), to_json(case.row))
-                for position, (case, _) in enumerate(run.results)
-            ),
-        )
+        for position, (case, _) in enumerate(run.results):
+            record, row = to_json(case.to_record()), to_json(case.row)
+            key = sha256(f"{record}{row}".encode()).hexdigest()[:32]
+            db.execute("INSERT OR IGNORE INTO case_texts VALUES (NULL, ?, ?, ?)", (key, record, row))
+            db.execute(
+                "INSERT INTO case_places SELECT ?, ?, ?, number FROM case_texts WHERE digest = ?",
+                (number, position, case.id, key),
+            )
         db.executemany(
             "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)",
             (
