@@ -25,7 +25,7 @@ SETS = {  # file: judge, pass mark
     "ordinal/summeval_consistency.jsonl": ("gpt-4o", 4),
     "relevance/nomiracl_en.jsonl": ("gpt-4-azure", 1),
 }
-RATES = (0, 0.5, 0.97)  # 0 leaves the file as it is
+RATES = (0, 0.5, 0.8, 0.97)  # 0 leaves the file as it is
 FAILED, PASSED, UNDECIDED = range(3)
 
 
