@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adjudge.judges.local.claims import Claim
+from adjudge.judges.local.claims import Claim, without_yes_or_no
 from adjudge.judges.local.encoder import Encoder
 from adjudge.judges.local.nli import Inference, Nli
-from adjudge.judges.local.numbers import missing, numbers
+from adjudge.judges.local.numbers import has_rival, missing, numbers
 from adjudge.judges.local.passages import Piece, pieces
 from adjudge.judges.local.runtime import Floats
-from adjudge.judges.local.words import is_negated, names, polarities, share, terms, words
+from adjudge.judges.local.words import are_opposed, is_negated, names, polarities, share, terms, words
 
 _SHORTLIST = 40  # pieces that are compared by meaning; a longer source is first searched by its words
 _ROOM = 130  # tokens of evidence; twice as many were no more accurate
@@ -46,6 +46,7 @@ class Evidence(NamedTuple):
 class Source:
     def __init__(self, passages: Sequence[str], models: Models) -> None:
         self.pieces = pieces(passages)
+        self.has_data = any(piece.from_data for piece in self.pieces)
         self._models = models
         self._places: dict[str, list[int]] = defaultdict(list)
         self._pairs: set[str] = set()
@@ -94,12 +95,21 @@ class Source:
         found = [self.pieces[index] for index in chosen]
         return Evidence(found, premise, float(similarities.max()), echoes.max(axis=0), wanted.rarity)
 
-    def wording(self, claim: str, evidence: Evidence, question: str) -> dict[str, float]:
-        """What the words alone tell. Repeating the question's words invents nothing."""
+    def signs(self, claim: str, evidence: Evidence, inference: Inference, question: str) -> Signs:
+        named = self._wording(claim, evidence, question) | logits(inference)
+        # The model sees contradictions between unrelated sentences too, so one counts more if it shows.
+        shows = any(named[name] for name in ("rival_number", "swapped_word", "flipped", "opposed"))
+        named["plain_contradiction"] = inference.contradicts * shows
+        named["close_contradiction"] = inference.contradicts * evidence.similarity * named["known_words"]
+        named["contradicted"] = inference.contradicts > 0.5
+        return Signs(named, inference.state)
+
+    def _wording(self, claim: str, evidence: Evidence, question: str) -> dict[str, float]:
+        """Repeating the question's words invents nothing."""
         said = terms(claim)
         known = self.terms | set(terms(question))
         closest = evidence.pieces[0].text
-        stated, nearest = numbers(claim, vague=False), numbers(closest, vague=False)
+        stated, offered = numbers(claim, vague=False), numbers(evidence.premise, vague=False)
         nearby, asked = numbers(evidence.premise), numbers(question)
         weights = evidence.rarity / max(evidence.rarity.sum(), 1e-6)
         return {
@@ -110,10 +120,11 @@ class Source:
             "new_names": min(len(names(claim) - known), 2),
             "new_number": bool(missing(stated, self.numbers + asked)),
             "moved_number": bool(missing(stated, nearby + asked)),
-            "rival_number": bool(missing(stated, nearby + asked) and missing(nearest, numbers(claim))),
+            "rival_number": has_rival(missing(stated, nearby + asked), missing(offered, numbers(claim))),
             "swapped_word": _is_swap(said, terms(closest), known),
-            "negation": is_negated(claim) != is_negated(closest),
+            "negation": is_negated(without_yes_or_no(claim)) != is_negated(without_yes_or_no(closest)),
             "flipped": _is_flip(claim, closest),
+            "opposed": are_opposed(claim, closest) and is_negated(claim) == is_negated(closest),
             "similarity": evidence.similarity,
             "echo": float(evidence.echoes @ weights),
             "unechoed": math.log1p(float(np.maximum(0.6 - evidence.echoes, 0) @ evidence.rarity)),

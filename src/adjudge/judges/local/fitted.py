@@ -16,21 +16,25 @@ class Head(NamedTuple):
 
     bias: float
     weights: Mapping[str, float]
-    state: Sequence[float] = ()  # weights on the default model's hidden state
+    vetoes: Sequence[str] = ()  # signs that rule out a confident yes, whatever the rest say
+    pardons: Sequence[str] = ()  # signs that rule out a confident no
 
-    def probability(self, signs: "Signs") -> float:
+    def probability(self, signs: "Signs", trust: float = 1) -> float:
+        """A `trust` under 1 draws it towards a half."""
         score = self.bias + sum(weight * signs.named[name] for name, weight in self.weights.items())
-        if len(self.state) and signs.state is not None:
-            score += float(signs.state @ self.state)
-        return round(0.5 + 0.5 * math.tanh(score / 2), 4)
+        if any(signs.named[name] for name in self.vetoes):
+            score = min(score, 0)
+        if any(signs.named[name] for name in self.pardons):
+            score = max(score, -0.4)
+        return round(0.5 + 0.5 * math.tanh(trust * score / 2), 4)
 
 
 Heads = Mapping[str, Head]
 
 
 @cache
-def shipped() -> dict[str, Any]:
-    return dict(json.loads(files(__package__).joinpath("fitted.json").read_text(encoding="utf-8")))
+def shipped(name: str = "fitted.json") -> Any:
+    return json.loads(files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
 
 @cache

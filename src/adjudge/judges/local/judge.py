@@ -84,7 +84,7 @@ def open_models(source: Source = DEBERTA) -> "Models":
     from adjudge.judges.local.evidence import Models
     from adjudge.judges.local.nli import Check, Nli
 
-    checks = [Check(*check) for check in shipped()["checks"]] if source == DEBERTA else []
+    checks = [Check(*check) for check in shipped("checks.json")] if source == DEBERTA else []
     with loading(source):
         return Models(Nli(fetch(source), checks), open_encoder())
 

@@ -19,11 +19,13 @@ from adjudge.judges.local.evidence import Models, Signs, Source, logits
 from adjudge.judges.local.fitted import Heads
 from adjudge.judges.local.language import is_english
 from adjudge.judges.local.nli import TooLong
-from adjudge.judges.local.numbers import missing, numbers
+from adjudge.judges.local.numbers import has_rival, missing, numbers
 from adjudge.judges.local.support import CERTAIN, NOT_ENGLISH, TOO_LONG, after, check, standalone
-from adjudge.judges.local.words import is_negated, plain, polarities, share, terms, words
+from adjudge.judges.local.words import are_opposed, is_negated, plain, polarities, share, terms, words
 
 _CANDIDATES = 3  # of many acceptable references, the closest are compared
+_CLAUSE_WORDS = frozenset({"is", "are", "can", "can't", "not", "will", "must", "you", "we", "it", "it's"})
+_LIKELY = 0.9
 _UNRELATED = 0.25  # a sentence less similar than this to all of the reference is extra detail
 
 
@@ -89,7 +91,8 @@ def _is_copy(answer: str, reference: str) -> bool:
 def _is_phrase(reference: str) -> bool:
     text = plain(reference)
     count = len(text.split())
-    return yes_or_no(text) is None and count <= (3 if text.endswith((".", "!")) else 10)
+    sentence = text.endswith((".", "!")) or not _CLAUSE_WORDS.isdisjoint(text.split()[1:])
+    return yes_or_no(text) is None and count <= (3 if sentence else 10)
 
 
 def _substance(found: Sequence[Claim]) -> list[Claim]:
@@ -121,6 +124,10 @@ class _Answer:
         # "I can't help with essays" may be just what a reference in other words asks for.
         if not self.source.pieces or (declines and share(self._news(reference), self.source.terms) < 0.5):
             return [Comparison("refusal", self.text, reference, probability=1 - CERTAIN)]
+        stances = [yes_or_no(each[0].text) for each in (self.claims, points)]
+        if not self.source.terms and None not in stances:  # a bare Yes or No
+            probability = _LIKELY if stances[0] == stances[1] else 1 - CERTAIN
+            return [Comparison("conflict", self.text, reference, probability=probability)]
         if _is_phrase(reference):
             return [self._phrase(plain(reference))]
         source = Source([reference], self.models)
@@ -150,6 +157,7 @@ class _Answer:
             "contained": f" {spelled} " in f" {' '.join(words(self.text))} ",
             "letters": sum(block.size for block in blocks if block.size >= 3) / max(len(spelled), 1),
             "negation": is_negated(evidence.pieces[0].text) != is_negated(reference),
+            "opposed": are_opposed(evidence.pieces[0].text, reference),
             "denied": bool(self._news(reference) & polarities(evidence.premise)[1])
             and not is_negated(reference),
             "declines": any(claim.kind == "refusal" for claim in self.all),
@@ -172,6 +180,9 @@ class _Answer:
         named = logits(inference) | self._overlap(key, evidence.premise)
         named |= {f"whole_{name}": value for name, value in self._overlap(whole, self.text).items()}
         named |= {
+            "restates_key": any(
+                score > 1 and each.wanted == key for score, each in zip(backed, conflicts, strict=True)
+            ),
             "points": math.log(len(points)),
             "echoed_point": self._echo(echoed.text, self.text),
             "point_relevance": self._relevance([echoed]) - self._relevance(points),
@@ -201,15 +212,11 @@ class _Answer:
                 without_yes_or_no(evidence.premise) if yes_or_no(claim.text) is not None else evidence.premise
             )
             inference = self.models.nli.infer(after(self.question * leans, premise), said)
-            named = source.wording(claim.text, evidence, self.question) | logits(inference)
-            stances = {yes_or_no(claim.text), yes_or_no(source.pieces[0].text)}
-            named |= {
-                "other_stance": opening and stances == {True, False},
-                "claims": math.log(len(self.claims)),
-            }
-            found.append(
-                Comparison("conflict", claim.text, evidence.pieces[0].text, Signs(named, inference.state))
-            )
+            signs = source.signs(claim.text, evidence, inference, self.question)
+            clash = opening and {yes_or_no(claim.text), yes_or_no(source.pieces[0].text)} == {True, False}
+            remote = not opening and evidence.similarity < 0.5
+            signs.named.update(other_stance=clash, remote=remote, claims=math.log(len(self.claims)))
+            found.append(Comparison("conflict", claim.text, evidence.pieces[0].text, signs))
         return found
 
     def _key_point(self, points: Sequence[Claim]) -> str:
@@ -242,7 +249,7 @@ class _Answer:
             "numbers_given": (len(due) - len(lacking)) / max(len(due), 1),
             "numbers_lacking": len(lacking) / max(len(due), 1),
             "no_number": bool(due) and len(lacking) == len(due),
-            "rival_number": bool(lacking and missing(given, numbers(wanted) + asked)),
+            "rival_number": has_rival(lacking, missing(given, numbers(wanted) + asked)),
         }
 
     def _echo(self, text: str, other: str) -> float:

@@ -3,47 +3,53 @@
 import re
 from typing import NamedTuple
 
-_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
-    seventeen eighteen nineteen"""
-_ORDINALS = """zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
-    fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"""
+_SMALL = """
+    zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen
+"""
+_ORDINALS = """
+    zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
+    fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth
+"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _VALUES = {word: value for names in (_SMALL, _ORDINALS) for value, word in enumerate(names.split())}
 _VALUES |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
 _SCALES |= {"k": 1e3, "bn": 1e9}
 
-# Each unit's kind, and its size in the kind's smallest unit.
+_SIZES: dict[str, dict[str, float]] = {
+    "time": {"second sec": 1, "minute min": 60, "hour hr h": 3600, "day night": 86_400, "week": 604_800},
+    "months": {"month": 1, "year yr": 12, "decade": 120},
+    "length": {
+        "mm millimetre millimeter": 1,
+        "cm centimetre centimeter": 10,
+        "m metre meter": 1e3,
+        "km kilometre kilometer": 1e6,
+        "inch inches": 25.4,
+        "ft foot feet": 304.8,
+        "mile": 1_609_344,
+    },
+    "weight": {"mg milligram": 1, "g gram": 1e3, "kg kilogram kilo": 1e6, "lb": 453_592},
+    "volume": {"ml millilitre milliliter": 1, "l litre liter": 1e3},
+    "data": {"kb kilobyte": 1, "mb megabyte": 1e3, "gb gigabyte": 1e6, "tb terabyte": 1e9},
+}
 _UNITS = {
     name: (kind, size)
-    for kind, sizes in {
-        "time": {
-            "second sec": 1,
-            "minute min": 60,
-            "hour hr h": 3600,
-            "day night": 86_400,
-            "week": 604_800,
-        },
-        "months": {"month": 1, "year yr": 12, "decade": 120},
-        "length": {"mm millimetre millimeter": 1, "cm centimetre centimeter": 10, "m metre meter": 1e3}
-        | {"km kilometre kilometer": 1e6, "inch inche": 25.4, "ft foot feet": 304.8, "mile": 1_609_344},
-        "weight": {"mg milligram": 1, "g gram": 1e3, "kg kilogram kilo": 1e6, "lb": 453_592},
-        "volume": {"ml millilitre milliliter": 1, "l litre liter": 1e3},
-        "data": {"kb kilobyte": 1, "mb megabyte": 1e3, "gb gigabyte": 1e6, "tb terabyte": 1e9},
-    }.items()
+    for kind, sizes in _SIZES.items()
     for names, size in sizes.items()
     for name in names.split()
 }
 
-_SPELLED = re.compile(
-    rf"\b(?:({'|'.join(_TENS.split())})[- ](?=(?:{'|'.join(_SMALL.split()[1:10] + _ORDINALS.split()[1:10])})\b))?"
-    rf"({'|'.join(_VALUES)})\b"
-)
+_DIGITS = "|".join(word for word, value in _VALUES.items() if 0 < value < 10)
+_SPELLED = re.compile(rf"\b(?:({'|'.join(_TENS.split())})[- ](?=(?:{_DIGITS})\b))?({'|'.join(_VALUES)})\b")
 _SCALED = re.compile(rf"(?<![\d.])(\d{{1,9}}(?:\.\d{{1,9}})?|\ba(?= ))[ -]?({'|'.join(_SCALES)})\b")
+_HUNDREDS = re.compile(r"\b(\d) hundred (?:and )?(\d\d?)\b")
 _SEPARATOR = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\d)(?:st|nd|rd|th)\b|(?<=\d)\.0+\b(?!\.\d)")
 _NUMBER = re.compile(
-    r"(?<![\d.])(?P<value>\d{1,15}(?:\.\d{1,9})*|\ban?(?= (?:hour|day|week|month|year)\b))(?::(?P<minutes>\d\d?))?"
-    r"(?=(?:(?: ?(?:-|to|and|or) ?[\d.:]{1,9})?[ -]?(?:business |working |calendar |full )?(?P<unit>[ap]\.m|[a-z]+))?)"
+    r"(?<![\d.])(?P<value>\d{1,15}(?:\.\d{1,9})*|\ban?(?= (?:hour|day|week|month|year)\b))"
+    r"(?::(?P<minutes>\d\d?))?"
+    r"(?=(?:(?P<range> ?(?:-|to|and|or) ?[\d.:]{1,9})?"  # both ends of a range have its unit
+    r"[ -]?(?:business |working |calendar |full )?(?P<unit>[ap]\.m|[a-z]+))?)"
 )
 _VAGUE = re.compile(
     r"(?<!ty[- ])\b(?:one|first|second)\b(?![ -](?:" + "|".join([*_UNITS, *_SCALES]) + r")s?\b)"
@@ -67,6 +73,7 @@ class Number(NamedTuple):
 def with_digits(text: str) -> str:
     """`text` is in lower case."""
     text = _SPELLED.sub(lambda found: str(_VALUES.get(found[1], 0) + _VALUES[found[2]]), text)
+    text = _HUNDREDS.sub(lambda found: f"{found[1]}{found[2]:0>2}", text)
     return _SCALED.sub(_multiplied, _SEPARATOR.sub("", text))
 
 
@@ -90,6 +97,8 @@ def _number(found: re.Match[str]) -> Number:
         return Number(value)
     size = float(value)
     value = f"{size:.15g}"
+    if unit in ("am", "pm") and found["range"]:  # 9 to 5 pm
+        return Number(value)
     if unit in ("am", "pm") or found["minutes"]:
         hour = size % 12 + 12 * (unit == "pm") if unit in ("am", "pm") else size % 24
         return Number(value, "clock", f"{hour:g}:{int(found['minutes'] or 0)}")
@@ -99,3 +108,10 @@ def _number(found: re.Match[str]) -> Number:
 
 def missing(wanted: list[Number], given: list[Number]) -> list[Number]:
     return [number for number in wanted if not any(number.equals(other) for other in given)]
+
+
+def has_rival(some: list[Number], others: list[Number]) -> bool:
+    """Whether two of them could count the same thing. A price is no rival of a duration."""
+    periods = {"months": "time"}
+    kinds = [{periods.get(number.kind, number.kind) for number in each} for each in (some, others)]
+    return bool(kinds[0] & kinds[1])

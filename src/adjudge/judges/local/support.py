@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from adjudge.core.exchange import Request
 from adjudge.judges.local.claims import Claim, claims, yes_or_no
-from adjudge.judges.local.evidence import Models, Signs, Source, logits
+from adjudge.judges.local.evidence import Models, Signs, Source
 from adjudge.judges.local.fitted import Heads
 from adjudge.judges.local.language import is_english
 from adjudge.judges.local.nli import TooLong
@@ -14,6 +15,7 @@ from adjudge.judges.local.passages import Piece
 from adjudge.judges.local.words import terms
 
 CERTAIN = 0.99
+_TRUST_IN_DATA = 0.5  # the model reads JSON badly, even once it is put into sentences
 NOT_ENGLISH = "The embedded judge reads English only."
 TOO_LONG = "The text is too dense for the embedded judge to read in full."
 
@@ -56,22 +58,31 @@ def check(
             except TooLong:
                 checked.append(Checked(claim, note=TOO_LONG))
                 continue
-            named = source.wording(claim.text, evidence, f"{history}\n{question}") | logits(inference)
-            named |= {"claims": math.log(len(found)), "from_data": evidence.pieces[0].from_data}
-            checked.append(Checked(claim, evidence.pieces, Signs(named, inference.state)))
+            signs = source.signs(claim.text, evidence, inference, f"{history}\n{question}")
+            signs.named.update(claims=math.log(len(found)), from_data=source.has_data)
+            checked.append(Checked(claim, evidence.pieces, signs))
+    # Inventions come in company, and one sentence's signs are noisy.
+    weighed = [each.signs.named for each in checked if each.signs]
+    for name in ("entails", "known_words", "unechoed") if weighed else ():
+        mean = fmean(named[name] for named in weighed)
+        for named in weighed:
+            named[f"mean_{name}"] = mean
     return checked
 
 
 def conclude(checked: Sequence[Checked], heads: Heads) -> dict[str, Any]:
     found = []
     for each in checked:
-        probability = heads["support"].probability(each.signs) if each.signs else each.probability
+        probability = each.probability
+        if each.signs:
+            trust = _TRUST_IN_DATA if each.signs.named["from_data"] else 1
+            probability = heads["support"].probability(each.signs, trust)
         open_to_doubt = probability is None or (each.note and probability < 0.5)
         found.append(
             {
                 "statement": each.claim.sentence,
                 "probability": None if open_to_doubt else probability,
-                "contradicted": each.signs is not None and each.signs.named["contradicts"] > 0,
+                "contradicted": each.signs is not None and bool(each.signs.named["contradicted"]),
                 "evidence": list(dict.fromkeys((piece.passage, piece.quote) for piece in each.evidence))[:3],
                 "note": each.note if open_to_doubt else "",
             }

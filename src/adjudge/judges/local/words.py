@@ -6,19 +6,35 @@ from functools import lru_cache
 
 from adjudge.judges.local.numbers import with_digits
 
-FUNCTION_WORDS = frozenset(
-    """a about above after again all also although am an and another any are as at be because been before being
-    below between both but by can could did do does doing done down during each either etc even ever every for
-    from further get got had has have having he her here hers herself him himself his how however i if in into
-    is it its itself just ll may me might more most much must my myself now of off on once one only onto or
-    other our ours out over own per please re s same shall she should since so some still such t than that the
-    their theirs them themselves then there therefore these they this those though through thus to too under
-    until up upon us ve very via was we well were what when where whether which while who whom whose why will
-    with within would yes yet you your yours yourself d m""".split()  # noqa: SIM905
-)
+_FUNCTION_WORDS = """
+    a about above after again all also although am an and another any are as at be because been before
+    being below between both but by can could did do does doing done down during each either etc even ever
+    every for from further get got had has have having he her here hers herself him himself his how
+    however i if in into is it its itself just ll may me might more most much must my myself now of off on
+    once one only onto or other our ours out over own per please re s same shall she should since so some
+    still such t than that the their theirs them themselves then there therefore these they this those
+    though through thus to too under until up upon us ve very via was we well were what when where whether
+    which while who whom whose why will with within would yes yet you your yours yourself d m
+"""
+FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 _NEGATION = re.compile(
     r"\b(?:not|no|never|none|nothing|nobody|neither|nor|without|cannot|unable|non)\b|\b\w+n't\b", re.I
 )
+# Pairs that NLI models often take for the same, because they stand in the same places.
+_OPPOSITES = [
+    (re.compile(rf"\b(?:{one})\b", re.I), re.compile(rf"\b(?:{other})\b", re.I))
+    for one, other in [
+        ("before|earlier|previous|prior|preceding", "after|afterwards?|later|next|following|since"),
+        (
+            "more|over|above|at least|minimum|higher|larger|greater|longer|taller|older|exceed(?:s|ing)?",
+            "less|fewer|under|below|at most|up to|maximum|lower|smaller|shorter|younger",
+        ),
+        (r"increas\w+|rises?|rose|rais\w+", r"decreas\w+|falls?|fell|reduc\w+|drops?"),
+        (r"includ\w+", r"exclud\w+|except|plus|on top of"),
+        (r"enabl\w+|(?:turn|switch) on", r"disabl\w+|(?:turn|switch) off"),
+        ("required|mandatory|compulsory", "optional|voluntary"),
+    ]
+]
 _WORD = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+")
 _NAME = re.compile(r"(?<=[\w,;)] )[A-Z][^\W\d_]+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ments?|ings?|ions?|edly|ers?|ies|ied|ed|es|ly|al|(?<!s)s|e|y)$")
@@ -59,6 +75,15 @@ def is_negated(text: str) -> bool:
     return _NEGATION.search(text) is not None
 
 
+def are_opposed(one: str, other: str) -> bool:
+    """Whether one has only `before`, say, where the other has only `after`."""
+    return any(
+        {(bool(up.search(text)), bool(down.search(text))) for text in (one, other)}
+        == {(True, False), (False, True)}
+        for up, down in _OPPOSITES
+    )
+
+
 def polarities(text: str) -> tuple[set[str], set[str]]:
     """The terms that no negation reaches, and those that directly follow one."""
     affirmed: set[str] = set()
@@ -66,7 +91,7 @@ def polarities(text: str) -> tuple[set[str], set[str]]:
     for clause in re.split(r"[,;:()]| but ", text):
         before, *negated = _NEGATION.split(clause)
         affirmed.update(terms(before))
-        denied.update(term for rest in negated for term in terms(rest)[:2])
+        denied.update(term for rest in negated for term in terms(rest)[:1])
     return affirmed, denied
 
 

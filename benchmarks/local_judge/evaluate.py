@@ -1,0 +1,147 @@
+"""Measures the embedded judge on the test groups, and prints the tables of docs/local-judge.md.
+
+Each set is judged by heads that were fitted without its family, at the shipped thresholds.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import sets
+from fit import fit, is_for_fitting
+from measuring import Measured, arguments, measure
+from sklearn.metrics import roc_auc_score
+
+from adjudge.judges.local.fitted import Heads, shipped, shipped_heads
+from adjudge.judges.local.rulings import Thresholds
+
+RESAMPLES = 400
+
+
+class Outcomes(NamedTuple):
+    good: np.ndarray
+    passed: np.ndarray
+    failed: np.ndarray
+    probability: np.ndarray
+    groups: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Outcomes":
+        return Outcomes(*(column[rows] for column in self))
+
+    def auroc(self) -> float:
+        return roc_auc_score(self.good, self.probability) if 0 < self.good.mean() < 1 else np.nan
+
+    def decided(self) -> float:
+        return _mean(self.passed | self.failed)
+
+    def balanced_accuracy(self) -> float:
+        decided = self.passed | self.failed
+        return (_mean(self.passed[decided & self.good]) + _mean(self.failed[decided & ~self.good])) / 2
+
+    def good_failed(self) -> float:
+        return _mean(self.failed[self.good])
+
+    def bad_passed(self) -> float:
+        return _mean(self.passed[~self.good])
+
+
+FIGURES = {
+    "AUROC": Outcomes.auroc,
+    "Decided": Outcomes.decided,
+    "Balanced accuracy": Outcomes.balanced_accuracy,
+    "Good rows failed": Outcomes.good_failed,
+    "Bad rows passed": Outcomes.bad_passed,
+}
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean()) if len(values) else np.nan
+
+
+def outcomes(measured: Sequence[Measured], heads: Heads, thresholds: Thresholds) -> Outcomes:
+    results = [(each.row, *each.outcome(heads, thresholds)) for each in measured]
+    columns = [(row.good, holds is True, holds is False, p, row.group) for row, holds, p in results]
+    return Outcomes(*map(np.array, zip(*columns, strict=True)))
+
+
+def interval(several: Sequence[Outcomes], figure: Callable[[Outcomes], float]) -> str:
+    """The mean over the sets, in percent, with a 95% interval from resampling each set's groups."""
+    value = np.mean([figure(each) for each in several])
+    if np.isnan(value):
+        return ""
+    rng = np.random.default_rng(0)
+    draws = []
+    for each in several:
+        members = [np.flatnonzero(each.groups == group) for group in np.unique(each.groups)]
+        picks = rng.integers(len(members), size=(RESAMPLES, len(members)))
+        draws.append([figure(each.take(np.concatenate([members[i] for i in pick]))) for pick in picks])
+    low, high = np.nanpercentile(np.mean(draws, axis=0), [2.5, 97.5])
+    return f"{100 * value:.1f} ({100 * low:.0f}-{100 * high:.0f})"
+
+
+def print_row(name: str, *several: Outcomes) -> None:
+    rows, bad = (sum(map(count, several)) for count in (lambda o: len(o.good), lambda o: (~o.good).sum()))
+    figures = [interval(several, figure) for figure in FIGURES.values()]
+    print(f"| {name} | {rows} ({bad}) | {' | '.join(figures)} |")
+
+
+def print_recorded(measured: Sequence[Measured], local: Outcomes) -> None:
+    """Each recorded judge alone, and given only the rows on which the embedded judge is unsure."""
+    for name in sorted({name for each in measured for name in each.row.recorded or {}}):
+        verdicts = [(each.row.recorded or {}).get(name) for each in measured]
+        ours = local.take(np.array([verdict is not None for verdict in verdicts]))
+        passed = np.array([verdict for verdict in verdicts if verdict is not None], bool)
+        both = np.where(ours.passed | ours.failed, ours.passed, passed)
+        alone, cascade = (ours._replace(passed=each, failed=~each) for each in (passed, both))
+        gain = ours._replace(probability=1.0 * (both == ours.good) - (passed == ours.good))
+        print(
+            f"{measured[0].row.set}, {name}, {len(passed)} rows: balanced accuracy "
+            f"{interval([alone], Outcomes.balanced_accuracy)} alone, "
+            f"{interval([cascade], Outcomes.balanced_accuracy)} in a cascade with "
+            f"{interval([ours], Outcomes.decided)}% fewer calls; agreement {100 * _mean(passed == ours.good):.1f}, "
+            f"changed by {interval([gain], lambda o: _mean(o.probability))}"
+        )
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--dev", action="store_true", help="use the fitting groups, while designing")
+    options = parser.parse_args()
+    kinds = {"match": list(sets.correctness(options.data)), "support": list(sets.faithfulness(options.data))}
+    measured = {
+        kind: measure([row for row in rows if not (options.dev and row.is_test)], options.cache)
+        for kind, rows in kinds.items()
+    }
+    fitting = [each for rows in measured.values() for each in rows if is_for_fitting(each.row)]
+
+    @cache
+    def heads_without(family: str) -> Heads:
+        return fit([each for each in fitting if sets.family(each.row.set) != family])
+
+    for kind, rows in measured.items():
+        thresholds = Thresholds(*shipped()[f"{kind}_thresholds"])
+        by_set = defaultdict(list)
+        for each in rows:
+            if each.row.is_test != options.dev:
+                by_set[each.row.set].append(each)
+        print(f"\n| Set | Rows (bad) | {' | '.join(FIGURES)} |\n{'|---' * (len(FIGURES) + 2)}|")
+        found = {}
+        for name, members in by_set.items():
+            # Only our own examples teach what an omission looks like, so they cannot be left out.
+            own = (kind, name) == ("match", "bots")
+            found[name] = outcomes(members, heads_without("" if own else sets.family(name)), thresholds)
+            print_row(name, found[name])
+        if kind == "support":
+            print_row("Mean of the public sets", *(found[name] for name in sets.FAITHFULNESS))
+            print_row("ragtruth_qa, as shipped", outcomes(by_set["ragtruth_qa"], shipped_heads(), thresholds))
+        else:
+            course = [each for each in rows if each.row.set == "course"]
+            print_row("course, every group", outcomes(course, shipped_heads(), thresholds))
+        for name, members in by_set.items():
+            print_recorded(members, found[name])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""Fits the embedded judge's heads, and writes src/adjudge/judges/local/fitted.json.
+
+Only the fitting groups of sets that state a licence are used.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import sets
+from measuring import Measured, arguments, measure
+from regression import Bag, Recipe, regress
+
+from adjudge.core.questions import Match, Support
+from adjudge.judges.local import fitted
+
+THRESHOLDS = [0.2, 0.75]
+# The course file states no licence. The others are left to test what the fit has never seen.
+NOT_FITTED = ("course", "course_edited", "expertqa_claims", "ragtruth_summary", "ragtruth_data2txt")
+
+
+def directions(helps: str, harms: str, either: str = "") -> dict[str, int]:
+    return {name: way for way, names in [(1, helps), (-1, harms), (0, either)] for name in names.split()}
+
+
+_OVERLAP = "recall precision echo back_echo similarity numbers_given"
+_SHORTFALL = "numbers_lacking no_number rival_number"
+_CLASH = """contradicts plain_contradiction close_contradiction new_names new_number moved_number rival_number
+    swapped_word negation flipped opposed"""
+
+
+def _also_whole(names: str) -> str:
+    return " ".join(f"{name} whole_{name}" for name in names.split())
+
+
+# A reference in sentences has to pass two heads. Each meets only half of the faults, hence their prior.
+RECIPES = {
+    "support": Recipe(
+        directions(
+            "entails known_words known_pairs evidence_words similarity echo mean_entails mean_known_words",
+            f"{_CLASH} new_words unechoed faintest_echo mean_unechoed",
+            "claims",
+        ),
+        penalty=0.01,
+        vetoes=["new_number", "contradicted", "opposed"],
+    ),
+    "phrase": Recipe(
+        directions(
+            f"entails back_entails contained letters {_OVERLAP}",
+            f"contradicts back_contradicts negation opposed denied declines {_SHORTFALL}",
+        ),
+        penalty=0.005,
+        vetoes=["denied", "opposed"],
+        best=True,
+    ),
+    "coverage": Recipe(
+        directions(
+            "entails backed restates_key echoed_point point_relevance relevance shared_words "
+            f"same_stance takes_stance {_also_whole(_OVERLAP)}",
+            f"declines {_also_whole(_SHORTFALL)}",
+            "contradicts points",
+        ),
+        penalty=0.005,
+        prior=2 / 3,
+        pardons=["restates_key"],
+    ),
+    "conflict": Recipe(
+        directions(
+            "entails",
+            f"{_CLASH} other_stance",
+            "claims length similarity known_words known_pairs echo faintest_echo",
+        ),
+        penalty=0.003,
+        prior=2 / 3,
+        vetoes=["rival_number", "opposed", "other_stance"],
+        pardons=["remote"],
+    ),
+}
+
+
+def is_for_fitting(row: sets.Row) -> bool:
+    return not row.is_test and row.set not in NOT_FITTED
+
+
+def fit(measured: Sequence[Measured]) -> fitted.Heads:
+    found = [bag for each in measured for bag in _bags(each) if bag[1].signs]
+    return {name: regress([bag for head, bag in found if head == name], RECIPES[name]) for name in RECIPES}
+
+
+def _bags(measured: Measured) -> Iterator[tuple[str, Bag]]:
+    row, found = measured
+    pool = row.set.removesuffix("_edited")
+    if isinstance(row.question, Match):
+        for head, fault in [("phrase", row.fault), ("coverage", "omission"), ("conflict", "conflict")]:
+            signs = [c.signs for each in found.references for c in each if c.head == head and c.signs]
+            if (row.good or row.fault == fault) and (head == "phrase" or "nq" not in pool):
+                yield head, Bag(signs, row.good, pool)
+    if isinstance(row.question, Support):
+        signs = [claim.signs for claim in found if claim.signs]
+        yield "support", Bag(signs, row.good, pool)
+        # Real sentences that agree with their source, and summaries that were edited into a conflict.
+        if pool == "summedits" or (pool == "ragtruth_qa" and row.good):
+            signs = [each._replace(named=each.named | {"other_stance": False}) for each in signs]
+            yield "conflict", Bag(signs, row.good, pool)
+
+
+def main() -> None:
+    options = arguments(__doc__).parse_args()
+    rows = filter(is_for_fitting, [*sets.correctness(options.data), *sets.faithfulness(options.data)])
+    heads = {name: head._asdict() for name, head in fit(measure(rows, options.cache)).items()}
+    content = {"match_thresholds": THRESHOLDS, "support_thresholds": THRESHOLDS, "heads": heads}
+    Path(fitted.__file__).with_suffix(".json").write_text(json.dumps(content, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
