@@ -1,5 +1,7 @@
 from .api.align import aalign as aalign
 from .api.align import align as align
+from .api.assertions import assert_pass_rate as assert_pass_rate
+from .api.assertions import assert_passes as assert_passes
 from .api.audit import aaudit as aaudit
 from .api.audit import audit as audit
 from .api.batch import abatch_status as abatch_status
@@ -21,6 +23,8 @@ from .api.evaluate import dry_run as dry_run
 from .api.evaluate import evaluate as evaluate
 from .api.gate import agate as agate
 from .api.gate import gate as gate
+from .api.labels import add_label as add_label
+from .api.labels import draw_sample as draw_sample
 from .api.labels import export_labels as export_labels
 from .api.labels import import_labels as import_labels
 from .api.pairwise import apairwise as apairwise
