@@ -66,6 +66,13 @@ def provider(*flags):
             server.terminate()
 
 
+def finish(process):
+    """Its exit status, CPU seconds and peak megabytes."""
+    _, status, used = os.wait4(process.pid, 0)
+    megabytes = used.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    return os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime, megabytes
+
+
 def command_for(tool, task, mode, environments):
     if tool == "adjudge":
         models = ["--judge", "openai:gpt-4o-mini", "--embeddings", "openai:text-embedding-3-small"]
@@ -89,7 +96,7 @@ def measure(tool, task, mode, cases, options, flags=()):
             )
             watchdog = threading.Timer(options.patience, process.kill)
             watchdog.start()
-            _, status, resources = os.wait4(process.pid, 0)
+            status, _, megabytes = finish(process)
             seconds = time.perf_counter() - started
             watchdog.cancel()
             out.seek(0)
@@ -105,9 +112,9 @@ def measure(tool, task, mode, cases, options, flags=()):
         "characters": stats.get("characters", 0) / len(cases),
         "refused": stats.get("status_429", 0),
         "seconds": seconds,
-        "megabytes": resources.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10),
+        "megabytes": megabytes,
         "lost": len(cases) - scored,
-        "status": os.waitstatus_to_exitcode(status),
+        "status": status,
     }
 
 

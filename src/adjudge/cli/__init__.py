@@ -1,10 +1,9 @@
-"""The `adjudge` command. Each module here defines an `app`, and imports `api` only when a command runs."""
+"""The `adjudge` command. Its modules each define an `app`, and import `api` only when a command runs."""
 
 import atexit
 import gc
 import io
 import os
-import pkgutil
 import sys
 import traceback
 from collections.abc import Sequence
@@ -17,6 +16,12 @@ from adjudge.cli.config import CONFIG_FILE, read_defaults
 from adjudge.core.errors import AdjudgeError
 from adjudge.core.text import printable
 
+_IN_ORDER_OF_USE = (
+    *("project", "run", "show", "batch"),
+    *("review", "labels", "calibrate", "audit"),
+    *("compare", "pairwise", "gate"),
+    *("cases", "trend"),
+)
 _HELP = """Grade an LLM application's answers with evidence, check the judge against people, and gate CI.
 
 Start with `adjudge init`, then `adjudge run cases.csv`. Options can also stand in adjudge.yaml.
@@ -58,9 +63,8 @@ def _build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     root.callback()(_start)
-    for found in pkgutil.iter_modules(__path__):
-        if app := getattr(import_module(f"{__name__}.{found.name}"), "app", None):
-            root.add_typer(app)
+    for module in _IN_ORDER_OF_USE:
+        root.add_typer(import_module(f"{__name__}.{module}").app)
     return root
 
 

@@ -1,0 +1,114 @@
+"""Times every command as a whole process, at several sizes, against the fake provider.
+
+    python benchmarks/sweep.py CASES [--sizes 100 10000 100000] [--stretch 20]
+
+The rows of CASES (questions, answers and references) are numbered into as many different cases as each size
+needs; --stretch makes their texts that many times longer. Each cell is CPU seconds and peak megabytes. The
+commands are thin faces on the Python functions, and review_pages.py times the pages.
+"""
+
+import argparse
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from adjudge.formats.cases import read_cases
+
+sys.path.insert(0, str(Path(__file__).parent / "peers"))
+from side_by_side import finish, provider
+
+JUDGE = "--judge openai:gpt-5.4-mini"
+STEPS = {
+    "run --dry-run": f"run cases.jsonl -c correctness {JUDGE} --dry-run",
+    "run": f"run cases.jsonl -c correctness {JUDGE} --name a",
+    "run, all stored, --out": f"run cases.jsonl -c correctness {JUDGE} --name b --out b.jsonl",
+    "run --target": "run cases.jsonl -c contains --target bot.py:answer --name c",
+    "runs": "runs",
+    "show": "show a",
+    "show --case": "show a --case 7",
+    "show --outcome": "show a --outcome pass",
+    "show --out .xlsx": "show a --out a.xlsx",
+    "labels export": "labels export a",
+    "labels import": "labels import labelled.csv",
+    "calibrate": "calibrate a",
+    "audit": "audit a",
+    "compare": "compare a b",
+    "gate, on a run file": "gate a --baseline b.jsonl --max-drop 0.02",
+    "pairwise --dry-run": f"pairwise a c {JUDGE} --dry-run",
+    "report": "report a",
+    "trend": "trend a",
+    "cases check": "cases check cases.jsonl",
+    "cases add": "cases add cases.jsonl --from more.csv --all",
+    "prune": "prune",
+}
+
+
+def write_inputs(folder, cases, size, stretch):
+    start = datetime.now(UTC) - timedelta(days=10)
+    with Path(folder, "cases.jsonl").open("w") as file:
+        for n in range(size):
+            case = cases[n % len(cases)]
+            row = {
+                "id": str(n),
+                "question": f"{case.question} ({n})",
+                "answer": " ".join([case.answer] * stretch),
+                "reference": " ".join([case.reference[0]] * stretch),
+                "group": str(n // 5),
+                "tags": [f"topic-{n % 7}"],
+                "time": (start + timedelta(days=9 * n / size)).isoformat(),
+            }
+            print(json.dumps(row), file=file)
+    Path(folder, "bot.py").write_text("def answer(question):\n    return question\n")
+    Path(folder, "more.csv").write_text("question,reference\nIs this one new?,Yes.\n")
+
+
+def fill_in_labels(folder):
+    with Path(folder, "labels.csv").open(encoding="utf-8-sig", newline="") as sheet:
+        rows = [row | {"label": "yes" if n % 6 else "no"} for n, row in enumerate(csv.DictReader(sheet))]
+    with Path(folder, "labelled.csv").open("w", encoding="utf-8", newline="") as sheet:
+        writer = csv.DictWriter(sheet, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def sweep(cases, size, stretch):
+    with tempfile.TemporaryDirectory() as folder, provider("--requests", "1e8", "--latency", "0.05") as url:
+        write_inputs(folder, cases, size, stretch)
+        environment = os.environ | {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none"}
+        for step, arguments in STEPS.items():
+            if step == "labels import":
+                fill_in_labels(folder)
+            command = [sys.executable, "-m", "adjudge", *arguments.split()]
+            with Path(folder, "log").open("w+") as log:
+                process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+                status, seconds, megabytes = finish(process)
+                if status:
+                    log.seek(0)
+                    sys.exit(f"{step} ended with {status}:\n{log.read()[-2000:]}")
+            print(f"{size:,} cases, {step}: {seconds:.1f} s, {megabytes:.0f} MB", file=sys.stderr)
+            yield f"{seconds:.1f} s, {megabytes:.0f} MB"
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("cases")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100, 10_000, 100_000])
+    parser.add_argument("--stretch", type=int, default=1)
+    options = parser.parse_args()
+    cases = read_cases(options.cases).cases
+    columns = [list(sweep(cases, size, options.stretch)) for size in options.sizes]
+    print("| Command | " + " | ".join(f"{size:,} cases" for size in options.sizes) + " |")
+    print("|---|" + "--:|" * len(columns))
+    for step, *cells in zip(STEPS, *columns, strict=True):
+        print(f"| `{step}` | " + " | ".join(cells) + " |")
+
+
+if __name__ == "__main__":
+    main()
