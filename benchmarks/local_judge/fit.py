@@ -56,23 +56,23 @@ RECIPES = {
     "coverage": Recipe(
         directions(
             "entails backed restates_key echoed_point point_relevance relevance shared_words "
-            f"same_stance takes_stance {_also_whole(_OVERLAP)}",
+            f"same_stance {_also_whole(_OVERLAP)}",
             f"declines {_also_whole(_SHORTFALL)}",
             "contradicts points",
         ),
         penalty=0.005,
-        prior=2 / 3,
-        pardons=["restates_key"],
+        prior=0.7,
+        pardons=["restates_key", "takes_stance"],
     ),
     "conflict": Recipe(
         directions(
             "entails",
-            f"{_CLASH} other_stance",
+            f"{_CLASH} other_stance doubtful_negation",
             "claims length similarity known_words known_pairs echo faintest_echo",
         ),
         penalty=0.003,
-        prior=2 / 3,
-        vetoes=["rival_number", "opposed", "other_stance"],
+        prior=0.7,
+        vetoes=["rival_number", "opposed", "other_stance", "plainly_contradicted", "doubtful_negation"],
         pardons=["remote"],
     ),
 }
@@ -100,7 +100,7 @@ def _bags(measured: Measured) -> Iterator[tuple[str, Bag]]:
         yield "support", Bag(signs, row.good, pool)
         # Real sentences that agree with their source, and summaries that were edited into a conflict.
         if pool == "summedits" or (pool == "ragtruth_qa" and row.good):
-            signs = [each._replace(named=each.named | {"other_stance": False}) for each in signs]
+            signs = [each | {"other_stance": False} for each in signs]
             yield "conflict", Bag(signs, row.good, pool)
 
 

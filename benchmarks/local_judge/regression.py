@@ -8,8 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from adjudge.judges.local.evidence import Signs
-from adjudge.judges.local.fitted import Head
+from adjudge.judges.local.fitted import Head, Signs
 
 _SOFTNESS = 0.3  # of the minimum, in logits
 
@@ -32,7 +31,7 @@ class Recipe(NamedTuple):
 def regress(bags: Sequence[Bag], recipe: Recipe) -> Head:
     names = list(recipe.directions)
     rows = [signs for bag in bags for signs in bag.signs]
-    x = np.array([[signs.named[name] for name in names] for signs in rows], float)
+    x = np.array([[signs[name] for name in names] for signs in rows], float)
     scales = np.maximum(x.std(axis=0), 0.2)
     centres = x.mean(axis=0)
     x = (x - centres) / scales

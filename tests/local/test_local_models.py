@@ -80,7 +80,7 @@ def test_int8_agrees_with_transformers_on_this_processor():
     nli = Nli(fetch(DEBERTA), checks)
     for premise, hypothesis, logits in checks:
         expected = np.exp(logits) / np.exp(logits).sum()
-        assert nli.infer(premise, hypothesis)[:3] == pytest.approx(expected, abs=0.06)
+        assert nli.infer(premise, hypothesis) == pytest.approx(expected, abs=0.06)
     with pytest.raises(TooLong):
         nli.infer("word " * 600, "word")
 
@@ -90,14 +90,14 @@ def test_a_processor_that_fails_the_check_gets_fp32(graphs):
     exact = Nli(files).infer("one thing", "another")
     nli = Nli(files, [Check("a premise", "a hypothesis", [50, 50, 50])])
     assert nli.precision == "fp32"
-    assert nli.infer("one thing", "another")[:3] == exact[:3]
+    assert nli.infer("one thing", "another") == exact
 
 
 def test_a_graph_is_built_once(graphs, monkeypatch):
     files = tiny_deberta()
     first = Nli(files).infer("one thing", "another")
     monkeypatch.delattr("adjudge.judges.local.deberta.build")
-    assert Nli(files).infer("one thing", "another")[:3] == first[:3]
+    assert Nli(files).infer("one thing", "another") == first
     assert len(list(Path().glob("*.onnx"))) == 1
 
 

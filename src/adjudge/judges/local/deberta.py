@@ -24,7 +24,7 @@ def build(weights: Path, config: Mapping[str, Any], samples: Sequence[Mapping[st
     """A graph in fp32 or, given `samples` of its inputs, in int8.
 
     It takes `words` (their embeddings) and `offsets`, `first` and `last` (their relative positions).
-    It gives `logits`, and the `state` that the classifier reads them from.
+    It gives `logits`.
     """
     means = _mean_inputs(weights, config, samples) if samples else None
     return bytes(_Deberta(weights, config, means).model().SerializeToString())
@@ -81,10 +81,9 @@ class _Deberta(_Graph):
         x = self._normalised("words", "deberta.embeddings.LayerNorm")
         for index in range(self.layers):
             x = self._layer(x, index, positions, offsets)
-        state = self.op("Gelu", self._exact(x, *self._parameters("pooler.dense")))
-        logits = self._exact(state, *self._parameters("classifier"))
+        pooled = self.op("Gelu", self._exact(x, *self._parameters("pooler.dense")))
+        logits = self._exact(pooled, *self._parameters("classifier"))
         self.nodes.append(helper.make_node("Identity", [logits], ["logits"]))
-        self.nodes.append(helper.make_node("Identity", [state], ["state"]))
         value = helper.make_tensor_value_info
         inputs = [
             value("words", TensorProto.FLOAT, ["tokens", self.width]),
@@ -92,10 +91,7 @@ class _Deberta(_Graph):
             value("first", TensorProto.INT64, [1]),
             value("last", TensorProto.INT64, [1]),
         ]
-        outputs = [
-            value("logits", TensorProto.FLOAT, [1, self.labels]),
-            value("state", TensorProto.FLOAT, [1, self.width]),
-        ]
+        outputs = [value("logits", TensorProto.FLOAT, [1, self.labels])]
         graph = helper.make_graph(self.nodes, "deberta", inputs, outputs, self.constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, ir_version=9, opset_imports=opsets)

@@ -12,6 +12,7 @@ import numpy as np
 
 from adjudge.judges.local.claims import Claim, without_yes_or_no
 from adjudge.judges.local.encoder import Encoder
+from adjudge.judges.local.fitted import Signs
 from adjudge.judges.local.nli import Inference, Nli
 from adjudge.judges.local.numbers import has_rival, missing, numbers
 from adjudge.judges.local.passages import Piece, pieces
@@ -26,13 +27,6 @@ _POINTS_BACK = frozenset("he she it they this that these those his her its their
 class Models(NamedTuple):
     nli: Nli
     encoder: Encoder
-
-
-class Signs(NamedTuple):
-    """What a fitted head turns into a probability."""
-
-    named: dict[str, float]
-    state: Floats | None = None
 
 
 class Evidence(NamedTuple):
@@ -102,15 +96,18 @@ class Source:
         named["plain_contradiction"] = inference.contradicts * shows
         named["close_contradiction"] = inference.contradicts * evidence.similarity * named["known_words"]
         named["contradicted"] = inference.contradicts > 0.5
-        return Signs(named, inference.state)
+        named["plainly_contradicted"] = named["contradicted"] and shows
+        named["doubtful_negation"] = (named["negation"] or named["flipped"]) and inference.entails < 0.5
+        return named
 
-    def _wording(self, claim: str, evidence: Evidence, question: str) -> dict[str, float]:
+    def _wording(self, claim: str, evidence: Evidence, question: str) -> Signs:
         """Repeating the question's words invents nothing."""
         said = terms(claim)
         known = self.terms | set(terms(question))
         closest = evidence.pieces[0].text
         stated, offered = numbers(claim, vague=False), numbers(evidence.premise, vague=False)
         nearby, asked = numbers(evidence.premise), numbers(question)
+        negations = [is_negated(without_yes_or_no(text)) for text in (claim, closest)]
         weights = evidence.rarity / max(evidence.rarity.sum(), 1e-6)
         return {
             "known_words": share(set(said), known),
@@ -122,9 +119,9 @@ class Source:
             "moved_number": bool(missing(stated, nearby + asked)),
             "rival_number": has_rival(missing(stated, nearby + asked), missing(offered, numbers(claim))),
             "swapped_word": _is_swap(said, terms(closest), known),
-            "negation": is_negated(without_yes_or_no(claim)) != is_negated(without_yes_or_no(closest)),
+            "negation": negations[0] != negations[1] and share(set(said), set(terms(closest))) >= 0.5,
             "flipped": _is_flip(claim, closest),
-            "opposed": are_opposed(claim, closest) and is_negated(claim) == is_negated(closest),
+            "opposed": are_opposed(claim, closest) and negations[0] == negations[1],
             "similarity": evidence.similarity,
             "echo": float(evidence.echoes @ weights),
             "unechoed": math.log1p(float(np.maximum(0.6 - evidence.echoes, 0) @ evidence.rarity)),
@@ -149,7 +146,7 @@ class Source:
         return [index, index - 1] if follows and leans else [index]
 
 
-def logits(inference: Inference, prefix: str = "") -> dict[str, float]:
+def logits(inference: Inference, prefix: str = "") -> Signs:
     return {
         f"{prefix}entails": _logit(inference.entails),
         f"{prefix}contradicts": _logit(inference.contradicts),

@@ -5,10 +5,9 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from adjudge.judges.local.evidence import Signs
+Signs = dict[str, float]  # what was measured of a comparison, by name
 
 
 class Head(NamedTuple):
@@ -19,12 +18,12 @@ class Head(NamedTuple):
     vetoes: Sequence[str] = ()  # signs that rule out a confident yes, whatever the rest say
     pardons: Sequence[str] = ()  # signs that rule out a confident no
 
-    def probability(self, signs: "Signs", trust: float = 1) -> float:
+    def probability(self, signs: Signs, trust: float = 1) -> float:
         """A `trust` under 1 draws it towards a half."""
-        score = self.bias + sum(weight * signs.named[name] for name, weight in self.weights.items())
-        if any(signs.named[name] for name in self.vetoes):
+        score = self.bias + sum(weight * signs[name] for name, weight in self.weights.items())
+        if any(signs[name] for name in self.vetoes):
             score = min(score, 0)
-        if any(signs.named[name] for name in self.pardons):
+        if any(signs[name] for name in self.pardons):
             score = max(score, -0.4)
         return round(0.5 + 0.5 * math.tanh(trust * score / 2), 4)
 

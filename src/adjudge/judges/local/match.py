@@ -15,8 +15,8 @@ import numpy as np
 from adjudge.core.exchange import Request
 from adjudge.core.text import clip, sentences
 from adjudge.judges.local.claims import Claim, claims, without_yes_or_no, yes_or_no
-from adjudge.judges.local.evidence import Models, Signs, Source, logits
-from adjudge.judges.local.fitted import Heads
+from adjudge.judges.local.evidence import Models, Source, logits
+from adjudge.judges.local.fitted import Heads, Signs
 from adjudge.judges.local.language import is_english
 from adjudge.judges.local.nli import TooLong
 from adjudge.judges.local.numbers import has_rival, missing, numbers
@@ -162,7 +162,7 @@ class _Answer:
             and not is_negated(reference),
             "declines": any(claim.kind == "refusal" for claim in self.all),
         }
-        return Comparison("phrase", evidence.pieces[0].text, reference, Signs(named, forward.state))
+        return Comparison("phrase", evidence.pieces[0].text, reference, named)
 
     def _coverage(
         self, points: Sequence[Claim], source: Source, conflicts: Sequence[Comparison]
@@ -176,7 +176,7 @@ class _Answer:
         evidence = self.source.evidence(key, room=70)
         inference = self.models.nli.infer(after(self.question, evidence.premise), key)
         stances = {yes_or_no(self.claims[0].text), yes_or_no(points[0].text)}
-        backed = [each.signs.named["entails"] if each.signs else 6.0 for each in conflicts]
+        backed = [each.signs["entails"] if each.signs else 6.0 for each in conflicts]
         named = logits(inference) | self._overlap(key, evidence.premise)
         named |= {f"whole_{name}": value for name, value in self._overlap(whole, self.text).items()}
         named |= {
@@ -193,7 +193,7 @@ class _Answer:
             "shared_words": math.log1p(len(source.terms & self.source.terms - self.asked)),
             "declines": any(claim.kind == "refusal" for claim in self.all),
         }
-        return Comparison("coverage", evidence.pieces[0].text, key, Signs(named, inference.state))
+        return Comparison("coverage", evidence.pieces[0].text, key, named)
 
     def _conflicts(self, source: Source) -> list[Comparison]:
         found = []
@@ -202,6 +202,9 @@ class _Answer:
                 found.append(Comparison("conflict", claim.text, copy.text, probability=CERTAIN))
                 continue
             opening = claim is self.claims[0]
+            stances = {yes_or_no(claim.text), yes_or_no(source.pieces[0].text)} if opening else set()
+            if stances in ({True}, {False}) and not terms(claim.text):
+                continue
             said = without_yes_or_no(standalone(claim, self.question))
             evidence = source.evidence(said, room=70)
             if evidence.similarity < _UNRELATED and not opening:
@@ -213,9 +216,9 @@ class _Answer:
             )
             inference = self.models.nli.infer(after(self.question * leans, premise), said)
             signs = source.signs(claim.text, evidence, inference, self.question)
-            clash = opening and {yes_or_no(claim.text), yes_or_no(source.pieces[0].text)} == {True, False}
+            clash = stances == {True, False}
             remote = not opening and evidence.similarity < 0.5
-            signs.named.update(other_stance=clash, remote=remote, claims=math.log(len(self.claims)))
+            signs.update(other_stance=clash, remote=remote, claims=math.log(len(self.claims)))
             found.append(Comparison("conflict", claim.text, evidence.pieces[0].text, signs))
         return found
 
@@ -234,7 +237,7 @@ class _Answer:
         """What a text adds to the question."""
         return set(terms(text)) - self.asked or set(terms(text))
 
-    def _overlap(self, wanted: str, said: str) -> dict[str, float]:
+    def _overlap(self, wanted: str, said: str) -> Signs:
         due, given = numbers(wanted, vague=False), numbers(said, vague=False)
         asked = numbers(self.question)
         lacking = missing(due, numbers(self.text) + asked)

@@ -15,7 +15,7 @@ from adjudge.judges.local.hub import Files
 from adjudge.judges.local.runtime import Exported, Floats, encode, open_session, open_tokenizer
 
 LONGEST = 512  # tokens in a pair
-_GRAPH_VERSION = 1  # raise it with every change to deberta.py
+_GRAPH_VERSION = 2  # raise it with every change to deberta.py
 _TOLERANCE = 0.3  # the mean error in a logit that int8 may have
 
 
@@ -25,7 +25,6 @@ class Inference(NamedTuple):
     entails: float
     neutral: float
     contradicts: float
-    state: Floats | None = None  # what the classifier read them from
 
 
 class TooLong(Exception):
@@ -46,32 +45,28 @@ class Nli:
         config = json.loads(files.config.read_text(encoding="utf-8"))
         self._labels = _labels(config, files.config)
         self._tokenizer = open_tokenizer(files.tokenizer)
-        self._run: Callable[[Any], tuple[Floats, Floats | None]]
+        self._run: Callable[[Any], Floats]
         self.precision = "fp32"
         if files.weights.suffix == ".onnx":
             exported = Exported(files.weights)
-            self._run = lambda pair: (exported.run(pair.ids, pair.type_ids), None)
+            self._run = lambda pair: exported.run(pair.ids, pair.type_ids)
             return
         if checks:
             pairs = [encode(self._tokenizer, (check.premise, check.hypothesis)) for check in checks]
             self._run = _Deberta(files, config, pairs).run
-            errors = np.array([self._run(pair)[0] for pair in pairs]) - [check.logits for check in checks]
+            errors = np.array([self._run(pair) for pair in pairs]) - [check.logits for check in checks]
             if np.abs(errors).mean() <= _TOLERANCE:
                 self.precision = "int8"
                 return
         self._run = _Deberta(files, config).run
 
-    def length(self, text: str) -> int:
-        return len(encode(self._tokenizer, text, marks=False).ids)
-
     def infer(self, premise: str, hypothesis: str) -> Inference:
         pair = encode(self._tokenizer, (premise, hypothesis))
         if len(pair.ids) > LONGEST:
             raise TooLong
-        logits, state = self._run(pair)
+        logits = self._run(pair)
         shares = np.exp(logits - logits.max(), dtype=np.float64)
-        entails, neutral, contradicts = np.bincount(self._labels, shares / shares.sum(), 3).tolist()
-        return Inference(entails, neutral, contradicts, state)
+        return Inference(*np.bincount(self._labels, shares / shares.sum(), 3).tolist())
 
 
 def _labels(config: Mapping[str, Any], file: Path) -> list[int]:
@@ -101,9 +96,8 @@ class _Deberta:
         self._buckets = _buckets(config["position_buckets"], config["max_position_embeddings"])
         self._session = open_session(_graph(files.weights, config, [self._inputs(pair) for pair in samples]))
 
-    def run(self, pair: Any) -> tuple[Floats, Floats]:
-        logits, state = self._session.run(None, self._inputs(pair))
-        return logits[0], state[0]
+    def run(self, pair: Any) -> Floats:
+        return np.asarray(self._session.run(None, self._inputs(pair))[0][0])
 
     def _inputs(self, pair: Any) -> dict[str, Any]:
         ids = pair.ids

@@ -26,11 +26,9 @@ def open_tokenizer(file: Path) -> Any:
     return Tokenizer.from_file(str(file)).compile()
 
 
-def encode(tokenizer: Any, text: str | tuple[str, str], marks: bool = True) -> Any:
+def encode(tokenizer: Any, text: str | tuple[str, str]) -> Any:
     """Never cut or padded. A `[SEP]` in the text stays text."""
-    return tokenizer.encode(
-        text, add_special_tokens=marks, encode_special_tokens=True, padding=None, truncation=None
-    )
+    return tokenizer.encode(text, encode_special_tokens=True, padding=None, truncation=None)
 
 
 class Exported:

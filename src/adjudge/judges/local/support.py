@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from adjudge.core.exchange import Request
-from adjudge.judges.local.claims import Claim, claims, yes_or_no
-from adjudge.judges.local.evidence import Models, Signs, Source
-from adjudge.judges.local.fitted import Heads
+from adjudge.judges.local.claims import Claim, claims, without_yes_or_no, yes_or_no
+from adjudge.judges.local.evidence import Models, Source
+from adjudge.judges.local.fitted import Heads, Signs
 from adjudge.judges.local.language import is_english
 from adjudge.judges.local.nli import TooLong
 from adjudge.judges.local.passages import Piece
@@ -59,10 +59,10 @@ def check(
                 checked.append(Checked(claim, note=TOO_LONG))
                 continue
             signs = source.signs(claim.text, evidence, inference, f"{history}\n{question}")
-            signs.named.update(claims=math.log(len(found)), from_data=source.has_data)
+            signs.update(claims=math.log(len(found)), from_data=source.has_data)
             checked.append(Checked(claim, evidence.pieces, signs))
     # Inventions come in company, and one sentence's signs are noisy.
-    weighed = [each.signs.named for each in checked if each.signs]
+    weighed = [each.signs for each in checked if each.signs]
     for name in ("entails", "known_words", "unechoed") if weighed else ():
         mean = fmean(named[name] for named in weighed)
         for named in weighed:
@@ -75,14 +75,14 @@ def conclude(checked: Sequence[Checked], heads: Heads) -> dict[str, Any]:
     for each in checked:
         probability = each.probability
         if each.signs:
-            trust = _TRUST_IN_DATA if each.signs.named["from_data"] else 1
+            trust = _TRUST_IN_DATA if each.signs["from_data"] else 1
             probability = heads["support"].probability(each.signs, trust)
         open_to_doubt = probability is None or (each.note and probability < 0.5)
         found.append(
             {
                 "statement": each.claim.sentence,
                 "probability": None if open_to_doubt else probability,
-                "contradicted": each.signs is not None and bool(each.signs.named["contradicted"]),
+                "contradicted": each.signs is not None and bool(each.signs["contradicted"]),
                 "evidence": list(dict.fromkeys((piece.passage, piece.quote) for piece in each.evidence))[:3],
                 "note": each.note if open_to_doubt else "",
             }
@@ -96,7 +96,9 @@ def standalone(claim: Claim, question: str) -> str:
         len(terms(claim.text)) < (3 if yes_or_no(claim.text) is not None else 2)
         or len(claim.text.split()) <= 3
     )
-    return after(question, claim.text) if claim.sentence == 0 and elliptical else claim.text
+    return (
+        after(question, claim.text) if claim.sentence == 0 and elliptical else without_yes_or_no(claim.text)
+    )
 
 
 def after(question: str, text: str) -> str:
