@@ -62,6 +62,26 @@ def test_a_better_rubric_is_written_and_keeps_the_labels(cli, fake, criterion):
     assert "new .yaml file" in cli("align", "-c", result["out"]).err
 
 
+def test_the_labels_that_a_rubric_was_fitted_on_do_not_count_for_its_trust(cli, fake):
+    fake.reply = proposing(RULE)
+    cases = labelled_run()
+    first = adjudge.load_run().info.id
+    aligned = adjudge.align()
+    rubric = Path(aligned["out"])
+    for edit in (RULE, f"{RULE} Be strict."):
+        rubric.write_text(rubric.read_text().replace(RULE, edit))
+        run = adjudge.evaluate(cases, rubric, judge="openai:m")
+        found = adjudge.calibrate()["criteria"]["correctness"]
+        assert (found["labelled"], found["fitted_on"]) == (60, aligned["fitted_on"])
+        tested = {at for cell in found["confusion"]["cells"] for at in cell["positions"]}
+        assert len(tested) == aligned["tested_on"]
+        assert aligned["rubric"]["examples"][0]["answer"] not in {cases[at]["answer"] for at in tested}
+        assert found["corrected_rate"]["value"] == 0.5
+        assert f"on {len(tested)} labels" in " ".join(repr(adjudge.load_run(run.info.id)).split())
+    assert "that `align` fitted" in cli("calibrate").words
+    assert adjudge.calibrate(first)["criteria"]["correctness"]["fitted_on"] == 0
+
+
 def test_a_rubric_that_is_no_better_is_not_written(cli, fake):
     fake.reply = proposing("Be careful.")
     labelled_run()

@@ -59,12 +59,35 @@ def test_the_state_keeps_up_with_the_labels():
     assert state(run)["state"] == "untrusted"
 
 
-def test_the_rules_that_were_used_stay_with_the_finding():
+def test_the_users_bars_stay_until_they_are_changed():
     run = judged_run(LETTERS)
     label_sample(run, truth, 60)
     assert calibrated(run, min_kappa=0.99)["trusted"] is None
     labels.add_label(run, None, 0, "pass")
     assert "0.99" in state(run)["note"]
+    assert "0.99" in calibrated(run)["trust_reason"]
+    other_judge = judged_run(LETTERS, judge="openai:b")
+    assert "--min-kappa 0.99" in " ".join(calibrated(other_judge, max_age=30)["notes"])
+    assert calibrated(other_judge, min_kappa=0.6)["trusted"]
+    assert state(run)["state"] == "trusted"
+
+
+def test_labels_that_were_changed_beside_the_verdict_are_pointed_out():
+    run = judged_run(LETTERS)
+    first, *_ = label_sample(run, truth, 30).positions
+    assert calibrated(run)["notes"] == []
+    (given,) = labels.case_labels(run, None, first)
+    labels.add_label(run, None, first, "fail" if truth(first) else "pass", rater=given.rater)
+    assert "1 label of the sample came from a second look" in calibrated(run)["notes"][0]
+
+
+def test_a_column_that_holds_the_labels_is_no_diagnosis():
+    rows = [
+        {"judge": int(n % 3 > 0), "ann": n % 2, "gold": ["bad", "good"][n % 2], "shop": "abcde"[n % 5]}
+        for n in range(120)
+    ]
+    found = adjudge.calibrate(rows, judge_column="judge", human_columns="ann")["criteria"]["judge"]
+    assert {each["slice"].partition("=")[0] for each in found["diagnosis"]["where"]} == {"shop"}
 
 
 def test_a_new_judge_is_stale_until_it_is_checked_on_the_old_labels_with_their_weights():

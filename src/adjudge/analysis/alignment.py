@@ -38,11 +38,14 @@ def labelled_cases(
 
 
 def split(labelled: Sequence[Labelled]) -> tuple[list[Labelled], list[Labelled]]:
-    """A half to fit on and a half to test on. A group, or a question, is always on the same side."""
-    halves: tuple[list[Labelled], list[Labelled]] = ([], [])
-    for each in labelled:
-        halves[lottery("align", each.case.group or each.case.question or each.case.id) < 0.5].append(each)
-    return halves
+    """A half to fit on and a half to test on."""
+    fitted = [each for each in labelled if is_for_fitting(each.case)]
+    return fitted, [each for each in labelled if not is_for_fitting(each.case)]
+
+
+def is_for_fitting(case: Case) -> bool:
+    """By lot, which a group or a question shares, and which never changes."""
+    return lottery("align", case.group or case.question or case.id) >= 0.5
 
 
 def improvement(

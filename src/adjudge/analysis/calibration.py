@@ -40,10 +40,11 @@ MOST_PAIRS = 10  # of raters
 
 
 def calibration(evidence: Evidence, rules: Rules) -> dict[str, Any]:
-    found = figures(evidence)
+    found = figures(evidence.unseen)
     verdict = trust(evidence, found, rules)
     return {
         "labelled": len(evidence.rated),
+        "fitted_on": len(evidence.rated) - len(evidence.unseen.rated),
         **{name: estimate.to_json() for name, estimate in found.items()},
         "corrected_rate": _or_null(evidence.corrected_rate()),
         "corrected_mean": _or_null(evidence.corrected_mean()),
@@ -53,9 +54,9 @@ def calibration(evidence: Evidence, rules: Rules) -> dict[str, Any]:
         "kind": "graded" if evidence.graded else "pass/fail",
         "random": evidence.random,
         "hand_picked": len(evidence.others if evidence.random else evidence.rated),
-        "confusion": _confusion(evidence),
+        "confusion": _confusion(evidence.unseen),
         "raters": _between_raters(evidence),
-        "diagnosis": diagnose(evidence),
+        "diagnosis": diagnose(evidence.unseen),
         "disagreements": disagreements(evidence),
     }
 
@@ -68,9 +69,13 @@ def figures(evidence: Evidence, names: tuple[str, ...] = FIGURES) -> dict[str, E
     }
 
 
-def trust(evidence: Evidence, found: Mapping[str, Estimate], rules: Rules) -> Trust:
-    if not evidence.rated:
+def trust(labelled: Evidence, found: Mapping[str, Estimate], rules: Rules) -> Trust:
+    """`found` are the figures of the unseen labels."""
+    evidence = labelled.unseen
+    if not labelled.rated:
         return Trust(None, "no case has a label yet.")
+    if not evidence.rated:
+        return Trust(None, "the rubric was fitted on all of these labels. Label others.")
     if not evidence.random:
         return Trust(None, "hand-picked labels cannot show how the judge does on the rest. Draw a sample.")
     if not evidence.representative:
@@ -90,7 +95,7 @@ def trust(evidence: Evidence, found: Mapping[str, Estimate], rules: Rules) -> Tr
     else:
         passing = evidence.passing[decided]
         classes = Counter({"failures": int((passing == 0).sum()), "passes": int((passing == 1).sum())})
-    room = sum(evidence.strata.sizes) - len(evidence.rated)
+    room = sum(evidence.strata.sizes) - len(labelled.rated)
     return decide(found["pearson" if evidence.graded else "kappa"], evidence.graded, classes, room, rules)
 
 

@@ -1,7 +1,7 @@
 """Why a judge's rate is not people's: which way it leans, where, and the cases that show it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,13 +39,16 @@ def diagnose(evidence: Evidence) -> dict[str, Any] | None:
     judge, low, high, score = evidence.ratings[decided].T
     each = (gaps(judge, low, score) + gaps(judge, high, score)) / 2
     cases = [evidence.rated[n].case for n in decided.tolist()]
+    # A column that holds the labels, or the verdicts, would always stand out, and explain nothing.
+    copies = [np.flatnonzero(side == rating).tolist() for side in (judge, low, high) for rating in set(side)]
+    parts = {name: members for name, members in slices(cases).items() if members not in copies}
     return {
         "of": "pass rate" if evidence.marked else "score",
         "gap": gap.to_json(),
         "lean": "lenient" if (gap.low or 0) > 0 else "harsh" if (gap.high or 0) < 0 else None,
         "too_lenient": int((each > 0).sum()),
         "too_harsh": int((each < 0).sum()),
-        "where": _where(cases, each, evidence.weights[decided]),
+        "where": _where(parts, cases, each, evidence.weights[decided]),
     }
 
 
@@ -76,11 +79,13 @@ def disagreements(evidence: Evidence) -> list[dict[str, Any]]:
     ]
 
 
-def _where(cases: Sequence[Case], gaps: Floats, weights: Floats) -> list[dict[str, Any]]:
+def _where(
+    columns: Mapping[str, list[int]], cases: Sequence[Case], gaps: Floats, weights: Floats
+) -> list[dict[str, Any]]:
     """A slice stands out if its gap differs from the rest's by more than the number of slices explains."""
     parts = {
         name: members
-        for name, members in (*slices(cases).items(), *_by_length(cases))
+        for name, members in (*columns.items(), *_by_length(cases))
         if FEWEST_IN_SLICE <= len(members) <= len(cases) - FEWEST_IN_SLICE
     }
     crowding = len(cases) / effective_size(((gaps + 1) / 2).tolist(), [case.group for case in cases])

@@ -29,6 +29,15 @@ class Evidence:
     random: bool  # they were drawn at random within the strata
     others: Sequence[Rated] = field(default=())  # labelled too, but only fit to be read
 
+    @cached_property
+    def unseen(self) -> "Evidence":
+        """What can test the judge: no label that its rubric was fitted on. The corrected rate takes all."""
+        kept = [n for n, each in enumerate(self.rated) if not each.fitted]
+        if len(kept) == len(self.rated):
+            return self
+        others = [*self.others, *(each for each in self.rated if each.fitted)]
+        return replace(self, rated=[self.rated[n] for n in kept], stratum=self.stratum[kept], others=others)
+
     @property
     def marked(self) -> bool:
         """Both sides say what passes."""

@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from adjudge.analysis.alignment import Labelled, improvement, labelled_cases, split
+from adjudge.analysis.alignment import Labelled, improvement, is_for_fitting, labelled_cases, split
 from adjudge.api.bench import Bench, JudgeOptions, check_option_names
 from adjudge.api.blocking import blocking
+from adjudge.api.labelling import labelling
 from adjudge.api.labels import current_labels
 from adjudge.api.reopen import criteria_of, reopen_bench
-from adjudge.api.runs import RunName, load_run
+from adjudge.api.runs import Run, RunName, load_run
 from adjudge.core.case import CaseSet
 from adjudge.core.errors import InputError, Unanswered
 from adjudge.core.verdict import Outcome, Verdict
@@ -20,6 +21,9 @@ from adjudge.criteria.catalog import CriterionSpec, load_criteria
 from adjudge.criteria.criterion import Criterion
 from adjudge.criteria.revision import revised, revision_question
 from adjudge.formats.atomic import atomic_write
+from adjudge.store.database import Location
+from adjudge.store.labels import save_alignment
+from adjudge.store.runs import list_runs
 
 FEWEST_LABELS = 10  # on each side of the split
 _SHOWN_WRONG, _SHOWN_RIGHT = 15, 6
@@ -70,6 +74,7 @@ async def aalign(
             result["stopped"] = str(error)
         result["usage"] = bench.panel.asker.usage._asdict()
     if result["better"]:
+        _set_aside(loaded, present, result["rubric"], options.get("store"))
         old, new = (_as_yaml(each) for each in (present.rubric, result["rubric"]))
         with atomic_write(path) as file:
             file.write(new.encode())
@@ -79,6 +84,18 @@ async def aalign(
 
 
 align = blocking(aalign)
+
+
+def _set_aside(run: Run, present: Criterion, rubric: Mapping[str, Any], store: Location) -> None:
+    """Keeps the fitted half out of the new rubric's calibrations, also once the user has edited its file.
+
+    The whole half goes, since leaving out only the cases that were shown would leave the easy ones.
+    """
+    with labelling(run, present.name, store, writes=True) as work:
+        fitted = {work.content(case) for at in work.labels() if is_for_fitting(case := work.case(at))}
+        runs = [run.info, *(each.info for each in list_runs(work.store))]
+        earlier = {present.info.version, *(each.version for info in runs for each in info.criteria.values())}
+        save_alignment(work.store, work.subject, fitted, earlier - {load_criteria(rubric)[0].info.version})
 
 
 async def _propose(

@@ -1,6 +1,7 @@
 """Measures a judge against people, on a run and its labels or on any table."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from adjudge.analysis.trust import Rules
@@ -11,6 +12,7 @@ from adjudge.core.label import dated, days_since
 from adjudge.core.text import plural
 from adjudge.stats.estimate import UNDEFINED
 from adjudge.stats.rates import mean, pass_rate
+from adjudge.store import labels as stored
 
 if TYPE_CHECKING:
     from adjudge.analysis.evidence import Evidence
@@ -36,21 +38,24 @@ def calibrate(
     map: Mapping[str, str] | None = None,
     part: str | None = None,
     refit: bool = False,
-    min_kappa: float = Rules.min_kappa,
-    min_correlation: float = Rules.min_correlation,
-    max_age: float = Rules.max_age,
+    min_kappa: float | None = None,
+    min_correlation: float | None = None,
+    max_age: float | None = None,
     store: AnyStore = None,
 ) -> dict[str, Any]:
     """Agreement with people, trust, the corrected rate and a diagnosis: what `calibrate --json` prints.
 
     `source` is a run, by default the newest. Of a stored run only the labelled cases are read, and the
     finding is kept for later summaries. `part` names a sample from part of it, and `refit` fits the embedded
-    judge's thresholds.
+    judge's thresholds. `min_kappa` (at first 0.6), `min_correlation` (0.7) and `max_age` (90 days) stay as they
+    were last set for the criterion.
 
     With `judge_column` and `human_columns`, `source` is a table: a path, dicts or a data frame. `scale` lists
     its levels, worst first, and `pass_mark` is the lowest that passes (`judge_pass`, if the judge's differs).
     """
-    rules = Rules(min_kappa, min_correlation, max_age)
+    bars = {"min_kappa": min_kappa, "min_correlation": min_correlation, "max_age": max_age}
+    own = {name: bar for name, bar in bars.items() if bar is not None}
+    rules = Rules(**own)
     given: Any = source
     if judge_column or human_columns:
         if not (judge_column and human_columns) or source is None:
@@ -70,7 +75,7 @@ def calibrate(
         )
     with open_run(given, store) as (run, opened):
         works = [Labelling(run, name, opened) for name in _listed(criteria or run.info.criteria)]
-        found = {work.criterion.name: _of_run(work, part, rules, refit) for work in works}
+        found = {work.criterion.name: _of_run(work, part, own, refit) for work in works}
     wanted = found if criteria else judged_criteria(run.info)
     found = {name: each for name, each in found.items() if name in wanted or each["labelled"]}
     if refit and not any(each["labelled"] for each in found.values()):
@@ -121,13 +126,15 @@ def _table_notes(evidence: "Evidence", cases: int) -> Iterator[str]:
         yield "No pass mark is guessed for graded ratings. --pass LEVEL gives pass rates."
 
 
-def _of_run(work: Labelling, part: str | None, rules: Rules, refit: bool) -> dict[str, Any]:
+def _of_run(work: Labelling, part: str | None, bars: dict[str, float], refit: bool) -> dict[str, Any]:
     from adjudge.analysis.calibration import calibration
     from adjudge.analysis.trust import Trust
     from adjudge.api.evidence import gather, record
 
     gathered = gather(work, part)
     evidence, placed = gathered.evidence, gathered.placed
+    if (rules := replace(work.rules, **bars)) != work.rules:
+        stored.save_bars(work.store, work.criterion.labelled_as, asdict(rules))
     found = calibration(evidence, rules)
     record(work, gathered, Trust(found["trusted"], found["trust_reason"]), rules)
     whole = not (placed and placed.sample.part)  # the judge's rates are kept for whole runs only
@@ -162,6 +169,20 @@ def _run_notes(work: Labelling, gathered: "Gathered", rules: Rules) -> Iterator[
             f"{waiting:,} of the {len(placed.drawn):,} drawn cases have no label yet. The figures hold "
             "only if those are no harder than the rest."
         )
+    if fitted := len(evidence.rated) - len(evidence.unseen.rated):
+        yield (
+            f"Agreement and trust leave out the {plural(fitted, 'label')} that `align` fitted a rubric on, "
+            f"and rest on the other {len(evidence.unseen.rated):,}."
+        )
+    if revised := sum(label.sample is None for label in labels if placed):
+        yield (
+            f"{plural(revised, 'label')} of the sample came from a second look, beside the verdict. "
+            "Looking again only where you and the judge differ flatters the judge."
+        )
+    if own := [
+        f"--{n.replace('_', '-')} {bar:g}" for n, bar in asdict(rules).items() if bar != getattr(Rules, n)
+    ]:
+        yield f"The store keeps your {' and '.join(own)} for this criterion, until you give another value."
     if evidence.others:
         yield f"The figures leave out {plural(len(evidence.others), 'case')} labelled outside the sample."
     criterion = work.criterion

@@ -26,13 +26,14 @@ class Gathered(NamedTuple):
 def gather(work: Labelling, part: str | None = None) -> Gathered:
     """The labels of the whole run's sample, or else of the newest part's, or else the hand-picked ones."""
     last_label, labels = stored.last_label(work.store, work.subject), work.labels()
+    fitted = stored.fitted_contents(work.store, work.subject, work.criterion.version)
     judged, steps = work.judged(labels), len(work.levels) - 1
     scale = Scale(
         {n / steps: level for n, level in enumerate(work.levels)}, pass_mark(work.criterion) / steps
     )
 
     def rated(at: int, given: list[Label]) -> Rated:
-        return _rated(work, at, *judged[at], given)
+        return _rated(work, at, *judged[at], given)._replace(fitted=given[0].content in fitted)
 
     applicable = [at for at in labels if judged[at][1].outcome is not Outcome.NOT_APPLICABLE]
     everything = [label for at in applicable for label in labels[at]]
@@ -76,7 +77,7 @@ def record(work: Labelling, gathered: Gathered, trust: Trust, rules: Rules) -> N
         criterion=work.criterion.name,
         sample=gathered.placed.sample.id if gathered.placed else None,
         last_label=gathered.last_label,
-        labelled=len(gathered.evidence.rated) * gathered.evidence.random,
+        labelled=len(gathered.evidence.unseen.rated) * gathered.evidence.random,
         dated=dated(gathered.labels) if gathered.labels else "",
         trusted=trust.trusted,
         reason=trust.reason,

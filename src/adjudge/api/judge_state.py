@@ -1,9 +1,9 @@
 """Where each of a run's judges stands with people, for its summary and the gate."""
 
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from adjudge.analysis.trust import Rules
 from adjudge.api.labelling import Labelling
 from adjudge.core.errors import InputError
 from adjudge.core.label import days_since
@@ -86,7 +86,7 @@ def _judge_state(work: Labelling) -> dict[str, Any]:
 
 
 def _finding(work: Labelling) -> Finding | None:
-    """That on this judge and rubric, brought up to date if labels have come in since."""
+    """That on this judge and rubric, brought up to date if its labels or its bars have changed."""
     from adjudge.analysis.calibration import figures, trust
     from adjudge.api.evidence import gather, record
 
@@ -96,10 +96,9 @@ def _finding(work: Labelling) -> Finding | None:
         found = stored.calibrations(store, criterion).get(measure)
         return Finding(**found) if found else None
 
-    finding = read()
-    if finding and finding.last_label == stored.last_label(store, work.subject):
+    finding, rules, last_label = read(), work.rules, stored.last_label(store, work.subject)
+    if finding and (finding.last_label, finding.rules) == (last_label, asdict(rules)):
         return finding
-    rules = Rules(**finding.rules) if finding else Rules()
     samples = stored.list_samples(store, work.subject)
     newest = [each.run for each in samples if each.measure == measure][:1]
     if not samples and not stored.calibrations(store, criterion):
@@ -109,7 +108,7 @@ def _finding(work: Labelling) -> Finding | None:
             for name in [name for name in run.info.criteria if run.info.measure(name) == measure][:1]:
                 theirs = Labelling(run, name, store)
                 gathered = gather(theirs)
-                found = figures(gathered.evidence, ("kappa", "pearson"))
+                found = figures(gathered.evidence.unseen, ("kappa", "pearson"))
                 record(theirs, gathered, trust(gathered.evidence, found, rules), rules)
     return read()
 

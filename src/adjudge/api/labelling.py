@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from adjudge.analysis.rates import tally
 from adjudge.analysis.sampling import population_of
+from adjudge.analysis.trust import Rules
 from adjudge.core.case import Case
 from adjudge.core.errors import InputError, suggestion
 from adjudge.core.label import Label, levels_of, standing
@@ -73,6 +74,11 @@ class Labelling:
         if isinstance(self.run, StoredRun):
             return dict(self.run.summary["criteria"][self.criterion.name])
         return tally(self.run.verdicts(self.criterion.name)).to_json()
+
+    @property
+    def rules(self) -> Rules:
+        """The bars for trust that the user last set for this criterion."""
+        return Rules(**stored_labels.bars(self.store, self.criterion.labelled_as))
 
     @property
     def applicable(self) -> int:

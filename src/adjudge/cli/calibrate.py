@@ -45,11 +45,16 @@ def calibrate(
     refit: Annotated[
         bool, Option("--refit", help="Fit the embedded judge's thresholds to the labels.")
     ] = False,
-    min_kappa: Annotated[float, Option(metavar="X", help="The bar for trust, for pass or fail.")] = 0.6,
+    min_kappa: Annotated[
+        float | None,
+        Option(metavar="X", help="The bar for trust, for pass or fail. Default: as last set, or 0.6."),
+    ] = None,
     min_correlation: Annotated[
-        float, Option(metavar="X", help="The bar for trust, for graded scores.")
-    ] = 0.7,
-    max_age: Annotated[float, Option(metavar="DAYS", help="When the labels go stale.")] = 90,
+        float | None, Option(metavar="X", help="The same for graded scores. Default: as last set, or 0.7.")
+    ] = None,
+    max_age: Annotated[
+        float | None, Option(metavar="DAYS", help="When the labels go stale. Default: as last set, or 90.")
+    ] = None,
     disagreements: Annotated[int, Option(metavar="N", min=0, max=200, help="How many to show.")] = 5,
     store: StoreOption = None,
     as_json: JsonOption = False,

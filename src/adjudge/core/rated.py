@@ -37,6 +37,7 @@ class Rated(NamedTuple):
     people: Mapping[str, float]  # by rater; empty if nobody has labelled the case
     reason: str = ""  # the judge's
     notes: tuple[str, ...] = ()  # people's
+    fitted: bool = False  # the rubric was fitted on its label
 
     def passing(self, scale: Scale) -> float:
         """1 if most raters pass it, 0 if most fail it, and a half for a tie."""

@@ -145,3 +145,32 @@ def calibrations(store: Store, criterion: str) -> dict[str, dict[str, Any]]:
         "SELECT measure, record FROM calibrations WHERE criterion = ? ORDER BY rowid", criterion
     )
     return {measure: json.loads(record) for measure, record in rows}
+
+
+def save_bars(store: Store, criterion: str, rules: dict[str, float]) -> None:
+    with store.writing() as db:
+        db.execute("INSERT OR REPLACE INTO bars VALUES (?, ?)", (criterion, to_json(rules)))
+
+
+def bars(store: Store, criterion: str) -> dict[str, float]:
+    """Empty if the user has set none."""
+    rows = store.query("SELECT rules FROM bars WHERE criterion = ?", criterion)
+    return json.loads(rows[0][0]) if rows else {}
+
+
+def save_alignment(store: Store, subject: str, contents: Iterable[str], earlier: Iterable[str]) -> None:
+    with store.writing(durable=True) as db:
+        db.execute(
+            "INSERT INTO alignments VALUES (?, ?, ?)", (subject, to_json([*contents]), to_json([*earlier]))
+        )
+
+
+def fitted_contents(store: Store, subject: str, version: str) -> set[str]:
+    """Those whose labels this version of the rubric may have been fitted on."""
+    rows = store.query("SELECT contents, earlier FROM alignments WHERE subject = ?", subject)
+    return {
+        content
+        for contents, earlier in rows
+        if version not in json.loads(earlier)
+        for content in json.loads(contents)
+    }

@@ -9,7 +9,7 @@ from adjudge.api.review.index import Facets, RunIndex, facets_from
 from adjudge.api.review.people import labels_version
 from adjudge.report.html.render import Page
 from adjudge.store.database import Store
-from adjudge.store.labels import calibrations
+from adjudge.store.labels import bars, calibrations
 
 
 def calibration_page(index: RunIndex, store: Store, criterion: str | None) -> Page:
@@ -31,18 +31,16 @@ def standing_page(index: RunIndex, store: Store, criterion: str | None, part: st
 
 
 def states(index: RunIndex, store: Store) -> dict[str, dict[str, Any]]:
-    version = [_findings(index, store, name) for name in index.info.criteria], labels_version(index, store)
-    return index.keep("states", lambda: judge_states(index.for_labels, store), (*version, date.today()))
+    findings = [calibrations(store, each.labelled_as) for each in index.info.criteria.values()]
+    version = findings, _version(index, store)
+    return index.keep("states", lambda: judge_states(index.for_labels, store), version)
 
 
 def calibration_of(index: RunIndex, store: Store, name: str, part: str | None = None) -> dict[str, Any]:
-    # Calibrating keeps its finding for the gate, so a look at a page must not put the user's bars back.
-    rules = _findings(index, store, name).get("rules", {})
-
     def build() -> dict[str, Any]:
-        return dict(calibrate(index.for_labels, name, part=part, store=store, **rules)["criteria"][name])
+        return dict(calibrate(index.for_labels, name, part=part, store=store)["criteria"][name])
 
-    return index.keep(("calibration", name, part), build, (labels_version(index, store), rules))
+    return index.keep(("calibration", name, part), build, _version(index, store))
 
 
 def cell_facets(index: RunIndex, store: Store, name: str) -> Facets:
@@ -56,5 +54,7 @@ def cell_facets(index: RunIndex, store: Store, name: str) -> Facets:
     )
 
 
-def _findings(index: RunIndex, store: Store, name: str) -> dict[str, Any]:
-    return calibrations(store, index.info.criteria[name].labelled_as).get(index.info.measure(name), {})
+def _version(index: RunIndex, store: Store) -> object:
+    """Of all that a calibration depends on: the labels, their age, and the user's bars."""
+    own_bars = [bars(store, each.labelled_as) for each in index.info.criteria.values()]
+    return labels_version(index, store), date.today(), own_bars

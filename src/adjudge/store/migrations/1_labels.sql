@@ -56,3 +56,14 @@ CREATE TABLE calibrations (
     record TEXT NOT NULL, -- JSON: Finding
     PRIMARY KEY (criterion, measure)
 );
+-- The user's own bars for trust, which hold for every judge and rubric of the criterion.
+CREATE TABLE bars (
+    criterion TEXT PRIMARY KEY, -- CriterionInfo.labelled_as
+    rules TEXT NOT NULL -- JSON: Rules
+);
+-- The labels that `align` fitted a rubric on. They cannot test that rubric, nor any later one made from it.
+CREATE TABLE alignments (
+    subject TEXT NOT NULL,
+    contents TEXT NOT NULL, -- JSON: a list
+    earlier TEXT NOT NULL -- JSON: the versions of the rubrics that were there before
+);
