@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections import deque
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -17,17 +18,32 @@ class Limit:
     announced: bool = True  # in the headers of every reply, and by Retry-After
     burst: float | None = None  # how much can be spent at once, if less than `amount`
     windowed: bool = False  # all comes back when a period ends, in place of bit by bit
+    sliding: bool = False  # what a request took comes back a period after it
 
     def __post_init__(self):
         self.size = self.burst or self.amount
         self.rate = self.amount / self.period
         self.level = self.size
         self.updated = None
+        self.taken = deque()
+
+    def take(self, cost):
+        self.level -= cost
+        if self.sliding:
+            self.taken.append((asyncio.get_running_loop().time() + self.period, cost))
 
     def wait(self, cost):
         """Seconds until `cost` is allowed."""
         now = asyncio.get_running_loop().time()
         self.updated = self.updated or now
+        if self.sliding:
+            while self.taken and self.taken[0][0] <= now:
+                self.level += self.taken.popleft()[1]
+            free, when = self.level, now
+            for due, amount in self.taken:
+                if free < cost:
+                    free, when = free + amount, due
+            return when - now
         if self.windowed:
             if periods := (now - self.updated) // self.period:
                 self.level, self.updated = self.size, self.updated + periods * self.period

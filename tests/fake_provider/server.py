@@ -176,5 +176,5 @@ class FakeProvider:
                     429, f"Rate limit reached on {limit.unit}.", "rate_limit_exceeded", None, headers
                 )
         for limit, cost in zip(self.limits, costs, strict=True):
-            limit.level -= cost
+            limit.take(cost)
         return None

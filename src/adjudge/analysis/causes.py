@@ -53,6 +53,10 @@ def diagnose(result: Result, info: RunInfo) -> Diagnosis:
         return Diagnosis(None, flags)
     # What the contexts say outweighs their ids: another passage may hold the answer too.
     had_answer = False if case.contexts == () else recalled if recalled is not None else found
+    if recalled is False and case.reference and all(verdict.score != 0 for verdict in of("context_recall")):
+        # Only part of the reference is missing, which may be a part that the question did not ask about.
+        useless = any(verdict.score == 0 for verdict in of("context_precision"))
+        had_answer = False if useless or (found is None and raised["wrong_but_faithful"]) else found
     if not (case.answer or "").strip():
         cause = "no_answer"
     elif case.answerable is False:

@@ -1,5 +1,6 @@
 """A run's summary: the object that `--json` prints, and that every report draws on."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -15,6 +16,7 @@ from adjudge.core.run import Result, RunData
 from adjudge.core.usage import NO_USAGE, Usage
 from adjudge.core.verdict import Outcome
 
+_SHOWN = 3  # of the worst cases, and of the commonest errors
 _SEVERITY = {Outcome.FAIL: 0, Outcome.ERROR: 1, Outcome.UNSURE: 2, Outcome.NOT_APPLICABLE: 3, Outcome.PASS: 3}
 
 
@@ -22,12 +24,18 @@ def summarize(run: RunData) -> dict[str, Any]:
     info = run.info
     causes: Counter[str] = Counter()
     flags: Counter[str] = Counter()
+    reasons: Counter[str] = Counter()
+    incomplete = 0
     for result in run.results:
         diagnosis = diagnose(result, info)
         if diagnosis.cause:
             causes[diagnosis.cause] += 1
         for flag in diagnosis.flags:
             flags[flag] += 1
+        if errors := [v.reason for v in result.verdicts.values() if v.outcome is Outcome.ERROR]:
+            incomplete += 1
+            reasons.update(errors)
+    failed = (result for result in map(failures_of, run.results) if result.verdicts)
     return {
         "run": info.id,
         "name": info.name,
@@ -39,7 +47,11 @@ def summarize(run: RunData) -> dict[str, Any]:
         "usage": info.usage._asdict(),
         "seconds": info.seconds,
         "stopped": info.stopped,
+        "pending": info.pending,
         "criteria": {name: _criterion(run, name) for name in info.criteria},
+        "incomplete": incomplete,
+        "errors": dict(reasons.most_common(_SHOWN)),
+        "worst": [case.id for case, _ in heapq.nsmallest(_SHOWN, failed, key=badness)],
         "causes": dict(causes.most_common()),
         "flags": dict(flags),
         "self_preference": shared_families(run),
@@ -57,6 +69,11 @@ def slice_summary(run: RunData, by: Iterable[str] | None = None) -> dict[str, di
         }
         for name, positions in slices([case for case, _ in run.results], by).items()
     }
+
+
+def failures_of(result: Result) -> Result:
+    """With only the verdicts that failed."""
+    return Result(result.case, {n: v for n, v in result.verdicts.items() if v.outcome is Outcome.FAIL})
 
 
 def badness(result: Result) -> tuple[int, int, float]:

@@ -10,11 +10,11 @@ from adjudge.api.bench import Bench, JudgeOptions, check_option_names, open_benc
 from adjudge.api.blocking import blocking
 from adjudge.api.runs import Run, check_run_name, record_run
 from adjudge.core.case import CaseSet
+from adjudge.core.run import RunInfo
 from adjudge.core.text import plural
 from adjudge.criteria.catalog import CriterionSpec, check_columns, default_criteria, load_criteria
 from adjudge.criteria.criterion import Criterion
 from adjudge.engine.asker import Pending
-from adjudge.engine.forecast import Forecast
 from adjudge.formats.cases import read_cases
 from adjudge.formats.export import check_output, write_run
 from adjudge.formats.tables import Source
@@ -74,17 +74,8 @@ async def aevaluate(cases: Cases, criteria: Criteria = None, **options: Unpack[R
             await batch.collect([judge for _, judge in bench.panel.members], bench.store)
         data = await bench.judge(case_set, chosen)
         data.info.name, data.info.target = options.get("name"), target
-        if pending and batch_out:
-            batch.write_requests(pending, bench.store, Path(batch_out))
-            data.info.stopped = (
-                f"{plural(len(pending), 'request')} for a batch are in {batch_out}. "
-                "Store their results with `adjudge batch import RESULTS`."
-            )
-        elif pending:
-            await batch.submit(pending, bench.store, options.get("max_cost"))
-            data.info.stopped = (
-                f"{plural(len(pending), 'request')} wait for a batch, which `adjudge batch status` follows."
-            )
+        if pending:
+            await _put_off(pending, data.info, bench, batch_out)
         run = record_run(data, bench.store)
     if out:
         write_run(run, Path(out))
@@ -93,12 +84,14 @@ async def aevaluate(cases: Cases, criteria: Criteria = None, **options: Unpack[R
 
 async def adry_run(cases: Cases, criteria: Criteria = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
     """The calls, tokens and cost that `evaluate` would take, and a sample prompt. It needs no key."""
+    from adjudge.engine.forecast import Forecast
+
     case_set, chosen = _prepare(cases, criteria, options)
     if options.get("target") is not None:
         case_set = _with_stand_in_answers(case_set)
     chosen = chosen or default_criteria(case_set)
     check_columns(chosen, case_set)
-    forecast = Forecast()
+    forecast = Forecast(batch=bool(options.get("batch")))
     async with open_bench(options, forecast.add, dry=True) as bench:
         data = await bench.judge(case_set, chosen, "Counting")
     return {
@@ -130,6 +123,23 @@ def _prepare(cases: Cases, criteria: Criteria, options: RunOptions) -> tuple[Cas
     to_come = _FROM_TARGET if options.get("target") is not None else frozenset()
     check_columns(chosen, replace(cases, fields=cases.fields | to_come))
     return cases, chosen
+
+
+async def _put_off(
+    pending: Sequence[Pending], info: RunInfo, bench: Bench, file: str | os.PathLike[str] | None
+) -> None:
+    """Submits the requests as a batch, or writes them to a file."""
+    from adjudge.engine import batch
+
+    if file:
+        batch.write_requests(pending, bench.store, Path(file))
+        where = f"in {file}, whose results `adjudge batch import RESULTS` stores"
+    else:
+        await batch.submit(pending, bench.store, bench.budget.left if bench.budget else None)
+        where = "at the provider, which `adjudge batch status` follows"
+    info.pending = len(pending)
+    waiting = f"A batch of {plural(len(pending), 'request')} waits {where}."
+    info.stopped = f"{info.stopped} {waiting}" if info.stopped else waiting
 
 
 async def _run_target(cases: CaseSet, bench: Bench, options: RunOptions) -> tuple[CaseSet, str]:

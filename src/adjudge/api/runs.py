@@ -110,11 +110,32 @@ def load_run(run: RunName = None, *, store: Location = None) -> Run:
         return _with_calibration(Run(stored.info, results, stored.summary), opened)
 
 
+def load_overview(run: RunName = None, *, store: Location = None) -> tuple[RunData, dict[str, Any]]:
+    """What it takes to show a run's summary: a stored run comes with only its worst cases."""
+    if isinstance(run, Run) or _is_file(run):
+        whole = load_run(run, store=store)
+        return whole, whole.summary
+    with Store(store, create=False) as opened:
+        stored = stored_runs.find_run(opened, str(run or ""))
+        worst = [result for id in stored.summary["worst"] for result in _stored_case(opened, stored, id)]
+        _add_calibration(stored.summary, stored.info, opened)
+    return RunData(stored.info, worst), stored.summary
+
+
+def _stored_case(store: Store, stored: stored_runs.StoredRun, case_id: str) -> list[Result]:
+    position = stored_runs.find_position(store, stored, case_id)
+    return [] if position is None else stored_runs.load_results(store, stored, position)
+
+
 def _with_calibration(run: Run, store: Store) -> Run:
+    _add_calibration(run.summary, run, store)
+    return run
+
+
+def _add_calibration(summary: dict[str, Any], run: RunInfo | RunData, store: Store) -> None:
     """Never stored with the summary, since labels keep coming after the run."""
     for name, state in judge_states(run, store).items():
-        run.summary["criteria"][name]["calibration"] = state
-    return run
+        summary["criteria"][name]["calibration"] = state
 
 
 def load_case(case_id: str, run: RunName = None, *, store: Location = None) -> CaseInFull:
@@ -125,9 +146,7 @@ def load_case(case_id: str, run: RunName = None, *, store: Location = None) -> C
             info, found = whole.info, [result for result in whole.results if result.case.id == case_id]
         else:
             stored = stored_runs.find_run(opened, str(run or ""))
-            position = stored_runs.find_position(opened, stored, case_id)
-            info = stored.info
-            found = [] if position is None else stored_runs.load_results(opened, stored, position)
+            info, found = stored.info, _stored_case(opened, stored, case_id)
         if not found:
             raise InputError(
                 f"Run {info.label} has no case {case_id!r}. `adjudge show --all` lists their ids."

@@ -5,13 +5,14 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Typer
 
 from adjudge.cli.options import JsonOption, StoreOption, print_json, say
+from adjudge.core.text import plural, printable
 
 app = Typer(name="batch", help="Follow batches, or import their results.", no_args_is_help=True)
 
 
 @app.command()
 def status(store: StoreOption = None, as_json: JsonOption = False) -> None:
-    """Ask how the batches stand, and store the results of those that have ended. Exits with 3 until all have."""
+    """Show the batches, and store the results of those that have ended. Exits with 3 until all have."""
     from adjudge.api.batch import batch_status
 
     batches = batch_status(store=store)
@@ -35,7 +36,6 @@ def import_(
 ) -> None:
     """Store the results of a file that `run --batch-out` wrote."""
     from adjudge.api.batch import import_batch
-    from adjudge.core.text import plural
 
     counts = import_batch(file, store=store)
     if as_json:
@@ -47,8 +47,6 @@ def import_(
 
 
 def _print(batches: list[dict[str, Any]], as_json: bool) -> None:
-    from adjudge.core.text import printable
-
     if as_json:
         return print_json({"batches": batches})
     for batch in batches:
@@ -57,4 +55,4 @@ def _print(batches: list[dict[str, Any]], as_json: bool) -> None:
         print(printable(f"{batch['id'] or '-'}  {batch['judge']}  {batch['created']}  {done}  {state}"))
     if any(batch["ended"] for batch in batches):
         return say("Next: repeat the `adjudge run --batch` command for the verdicts.")
-    return None if batches else say("No batch is waiting.")
+    return say("Next: ask again later. A batch can take a day." if batches else "No batch is waiting.")

@@ -1,5 +1,6 @@
 """Reads `adjudge.yaml` as the commands' defaults, so that flags win."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,7 @@ def _defaults(command: Any, inherited: Mapping[str, Any], own: Any, where: str) 
 def _as_typed(parameter: Any, value: Any, where: str) -> Any:
     """What the flag would have been given: text, or a list of texts."""
     if isinstance(value, Mapping):
-        values = [f"{key}={each}" for key, each in value.items()]
+        values = [f"{key}={_as_text(each)}" for key, each in value.items() if each is not None]
     else:
         values = value if isinstance(value, list) else [value]
     if any(isinstance(each, Mapping | list) for each in values):
@@ -78,6 +79,10 @@ def _as_typed(parameter: Any, value: Any, where: str) -> Any:
     if isinstance(value, Mapping | list):
         raise InputError(f"{where} takes one value.")
     return str(value)
+
+
+def _as_text(value: Any) -> str:
+    return json.dumps(value, default=str) if isinstance(value, Mapping | list) else str(value)
 
 
 def _parameters(command: Any) -> dict[str, Any]:

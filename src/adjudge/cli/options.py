@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from adjudge.core.errors import InputError
+from adjudge.core.text import printable
 
 RunArgument = Annotated[
     str | None,
@@ -75,6 +76,4 @@ def print_json(value: Any) -> None:
 
 def say(message: str) -> None:
     """On standard error, so that standard output holds only the result."""
-    from adjudge.core.text import printable
-
     print(printable(message), file=sys.stderr)

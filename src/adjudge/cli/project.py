@@ -10,13 +10,19 @@ app = Typer()
 
 
 @app.command()
-def init(folder: Annotated[str, Argument(metavar="[FOLDER]", help="Where to write them.")] = ".") -> None:
+def init(
+    folder: Annotated[str, Argument(metavar="[FOLDER]", help="Where to write them.")] = ".",
+    as_json: JsonOption = False,
+) -> None:
     """Write example cases, a rubric and adjudge.yaml."""
     from adjudge.api import project
 
-    for path, written in project.init(folder).items():
+    files = project.init(folder)
+    if as_json:
+        return print_json({"written": {str(path): written for path, written in files.items()}})
+    for path, written in files.items():
         print(f"Wrote {path}" if written else f"Kept {path}, which is there already")
-    print(f"Next: `adjudge run cases.csv`{'' if folder == '.' else f' in {folder}'}. It needs no key.")
+    return print(f"Next: `adjudge run cases.csv`{'' if folder == '.' else f' in {folder}'}. It needs no key.")
 
 
 @app.command()

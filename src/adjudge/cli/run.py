@@ -1,6 +1,6 @@
 """`adjudge run`"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
@@ -11,7 +11,7 @@ from adjudge.core.errors import InputError, NothingNew
 
 if TYPE_CHECKING:
     from adjudge.api.evaluate import RunOptions
-    from adjudge.api.runs import Run
+    from adjudge.core.run import RunData
 
 app = Typer()
 
@@ -133,17 +133,17 @@ def run(
         raise Exit(130) from None
     if not criteria:
         say(f"No -c was given, so the columns chose the criteria: {', '.join(result.info.criteria)}.")
-    print_run(result, as_json, store)
+    print_run(result, result.summary, as_json, store)
     raise Exit(0 if result.complete else 3)
 
 
-def print_run(run: "Run", as_json: bool, store: str | None) -> None:
+def print_run(run: "RunData", summary: dict[str, Any], as_json: bool, store: str | None) -> None:
     if as_json:
         if run.info.stopped:
             say(run.info.stopped)
-        return print_json(run.summary)
+        return print_json(summary)
     from adjudge.report.summary import next_step, summary_view
     from adjudge.report.terminal import show
 
-    show(summary_view(run, run.summary))
-    return show(next_step(run.summary, store_flag(store)))
+    show(summary_view(run, summary))
+    return show(next_step(summary, store_flag(store)))

@@ -1,11 +1,13 @@
 """`adjudge show`, `runs` and `prune`: what is in the store."""
 
+import shlex
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option, Typer
 
 from adjudge.cli.options import JsonOption, RunArgument, StoreOption, print_json, say, store_flag
 from adjudge.cli.run import print_run
+from adjudge.core.text import plural
 
 if TYPE_CHECKING:
     from adjudge.core.run import Result
@@ -38,26 +40,29 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Read a run: its summary, its cases, or one case in full."""
-    from adjudge.api.runs import load_run
+    from adjudge.api.runs import load_overview, load_run
     from adjudge.report import cases, summary, terminal
 
     if case is not None:
         return _show_case(case, run, store, as_json)
+    listing = outcome or criterion or tag or every
+    if not (listing or by or out):
+        return print_run(*load_overview(run, store=store), as_json, store)
     loaded = load_run(run, store=store)
     if out:
         loaded.save(out)
     if by:
         slices = loaded.slices(by)
         return print_json({"slices": slices}) if as_json else terminal.show(summary.slices_view(slices))
-    if not (outcome or criterion or tag or every):
-        return print_run(loaded, as_json, store)
+    if not listing:
+        return print_run(loaded, loaded.summary, as_json, store)
     selected = loaded.select(outcome or (), criterion or (), tag or ())
     if as_json:
         return print_json({"run": loaded.info.id, "cases": [_as_json(result) for result in selected]})
     shown, blank = selected if every else selected[:20], terminal.text()
     terminal.show_lines(line for result in shown for line in [*cases.brief_lines(result, answer=True), blank])
     more = "; --all lists the rest" * (len(shown) < len(selected))
-    command = f"adjudge show {run or loaded.info.id}{store_flag(store)} --case ID"
+    command = f"adjudge show {shlex.quote(run or loaded.info.id)}{store_flag(store)} --case ID"
     return say(
         f"{len(shown):,} of {len(selected):,} matching cases{more}. Next: `{command}` shows one in full."
     )
@@ -86,12 +91,13 @@ def runs(
 def prune(
     days: Annotated[float, Option(metavar="N", help="Keep what a run has used in this many days.")] = 30,
     store: StoreOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Delete the judges' old replies. Runs and labels stay."""
     from adjudge.api import runs as api
-    from adjudge.core.text import plural
 
-    print(f"Deleted {plural(api.prune(days, store=store), 'stored answer')}.")
+    count = api.prune(days, store=store)
+    return print_json({"deleted": count}) if as_json else print(f"Deleted {plural(count, 'stored answer')}.")
 
 
 def _show_case(case_id: str, run: str | None, store: str | None, as_json: bool) -> None:

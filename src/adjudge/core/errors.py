@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+WAITING = "Waiting for a batch."  # the reason of a verdict whose request was put off
+
 
 class AdjudgeError(Exception):
     """The user has to fix something. The message says what, and a command exits with 2."""

@@ -55,6 +55,7 @@ class RunInfo:
     usage: Usage = NO_USAGE
     seconds: float = 0.0
     stopped: str | None = None  # why the run ended before every question was asked
+    pending: int = 0  # requests that wait for a batch; `stopped` then says how to go on
     target: str | None = None  # the system that gave the answers, if this run ran it
 
     @property

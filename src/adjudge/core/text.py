@@ -4,8 +4,15 @@ import re
 from collections.abc import Iterator
 
 # A fenced code block is one unit: its lines claim nothing alone.
-_CODE_OR_LINE = re.compile(r"^[ \t]*(```|~~~).*?(?:\n[ \t]*\1[^\n]*|\Z)|[^\n]+", re.MULTILINE | re.DOTALL)
-_END = re.compile(r"""(?<![.!?])[.!?]++["'”’)\]*_]*+(?=\s)|[。！？؟।]++[」』”’）]*+|`[^`\n]{1,200}`""")
+_CODE = r"^[ \t]*+(`{3,}+(?![^`\n]*+`)|~~~).*?(?:\n[ \t]*+\1[^\n]*|\Z)"
+# A long line that breaks off in mid-sentence was wrapped, as in text from an e-mail or a PDF.
+_LINE = r"(?:[^\r\n]{50,}+(?<=[^\W\d_]|,)\r?\n(?=[a-z]+[ ,.])(?![a-z]\. ))*+[^\r\n]+"
+_CODE_OR_LINE = re.compile(f"{_CODE}|{_LINE}", re.MULTILINE | re.DOTALL)
+_END = re.compile(
+    r"""(?<![.!?])[.!?]++["'”’»)\]*_]*+(?:\[\d{1,3}\])*+(?=\s)"""  # closing marks and citations belong to it
+    r"|[。！？؟।]++[」』”’）]*+"
+    r"|`[^`\n]{1,200}`"  # code, which is passed over
+)
 _LAST_WORD = re.compile(r"[\w.]*$")
 _NEXT = re.compile(r"\s*(\S)")
 _BEFORE_NAME = re.compile(
@@ -34,20 +41,27 @@ def sentences(text: str) -> tuple[str, ...]:
 def _split_line(line: str) -> Iterator[str]:
     start = 0
     for end in _END.finditer(line):
-        if end[0][0] != "`" and (end[0] != "." or _full_stop(line, start, end.start())):
+        if _ends_sentence(line, start, end):
             yield line[start : end.end()]
             start = end.end()
     yield line[start:]
 
 
-def _full_stop(line: str, start: int, dot: int) -> bool:
-    if dot - start < 12 and start == 0 and _LIST_NUMBER.fullmatch(line, start, dot):
+def _ends_sentence(line: str, start: int, mark: re.Match[str]) -> bool:
+    if mark[0][0] not in ".!?":
+        return mark[0][0] != "`"
+    following = _NEXT.match(line, mark.end())
+    if following is None:
+        return True
+    if mark[0] != ".":
+        return not following[1].islower()  # as in: He said "Stop!" and left.
+    dot = mark.start()
+    if dot - start < 12 and _LIST_NUMBER.fullmatch(line, start, dot):
         return False
     last = _LAST_WORD.search(line[max(start, dot - 12) : dot])
     word = last[0] if last else ""
     if _SHORT_FORM.fullmatch(word):
-        following = _NEXT.match(line, dot + 1)
-        return following is None or following[1].isupper()
+        return following[1].isupper()
     return not (_BEFORE_NAME.fullmatch(word) or _INITIALS.fullmatch(word))
 
 

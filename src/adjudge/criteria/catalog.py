@@ -29,6 +29,8 @@ def builtin_files() -> dict[str, Path]:
 def find_builtin(spec: str) -> Criterion:
     name, colon, argument = spec.partition(":")
     name, files = column_key(name), builtin_files()
+    if name in BUNDLES:
+        raise InputError(f"{name} stands for several criteria. Name one of {', '.join(BUNDLES[name])}.")
     if name not in files:
         hint = suggestion(name, [*files, *BUNDLES]) or " `adjudge criteria` lists them."
         raise InputError(f"There is no criterion {name!r}.{hint}")
@@ -101,6 +103,8 @@ def _load(spec: CriterionSpec) -> list[Criterion]:
     head, colon, _ = text.partition(":")
     if isinstance(spec, str) and colon and head in builtin_files():
         return [find_builtin(text)]
+    if "," in text and not Path(text).is_file():
+        return [found for part in text.split(",") if part.strip() for found in _load(part.strip())]
     if text.lower().endswith((".yaml", ".yml")):
         return [_rubric_file(Path(text))]
     if text.endswith(".py") or ".py:" in text:

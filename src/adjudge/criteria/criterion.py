@@ -1,9 +1,11 @@
 """What a criterion is, and the one place where its result becomes a verdict."""
 
 import inspect
+import json
 import numbers
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol
 
 from adjudge.core.case import FIELDS, Case
@@ -12,6 +14,8 @@ from adjudge.core.errors import InputError
 from adjudge.core.questions import Answer, Grade, Question, Similarity
 from adjudge.core.run import CriterionInfo, Role
 from adjudge.core.verdict import Outcome, Verdict
+
+_OWN_DETAILS = frozenset({"claims", "passages", "probability", "audit", "escalated"})
 
 
 class Ask(Protocol):
@@ -43,6 +47,7 @@ class Criterion:
     scale: Mapping[str, str] = field(default_factory=dict)
     extends: str | None = None
     rubric: Mapping[str, Any] | None = None  # a rubric that gives this criterion; None for a user's function
+    by_user: bool = False  # so its reason and details may be anything
 
     @property
     def info(self) -> CriterionInfo:
@@ -74,11 +79,20 @@ class Criterion:
         for need in self.needs:
             if all(_absent(case, name) for name in need.split("|")):
                 return Verdict.not_applicable(f"This case has no {need.replace('|', ' or ')}.")
-        return self._verdict(await self.function(case, ask))
+        verdict = self._verdict(await self.function(case, ask))
+        return _checked(verdict, self.name) if self.by_user else verdict
 
     def _verdict(self, result: Any) -> Verdict:
-        if isinstance(result, Verdict) and not result.outcome.decided:
-            return result
+        if isinstance(result, Verdict):
+            outcome = Outcome(result.outcome)
+            if not outcome.decided:
+                return Verdict(outcome, None, result.reason, result.details)
+            given = outcome is Outcome.PASS if result.score is None else result.score
+            derived = self._verdict(Score(given, result.reason, result.details))
+            if derived.outcome not in (outcome, Outcome.ERROR):
+                mark = f"its pass mark is {self.threshold:g}"
+                return Verdict.error(f"{self.name} returned {outcome} with the score {given:g}, but {mark}.")
+            return derived
         if isinstance(result, tuple) and len(result) == 2:
             result = Score(result[0], str(result[1]))
         score = result if isinstance(result, Score) else Score(result)
@@ -89,12 +103,20 @@ class Criterion:
         passes = passes_at(float(value), self.threshold)
         if not passes and passes_at(float(value) + score.doubt, self.threshold):
             return Verdict.unsure(score.reason, **score.details)
-        of_decided = round(float(value) / (1 - score.doubt), 9) if score.doubt < 1 else 0.0
+        of_decided = min(1.0, round(float(value) / (1 - score.doubt), 9)) if score.doubt < 1 else 0.0
         return Verdict(Outcome.PASS if passes else Outcome.FAIL, of_decided, score.reason, score.details)
 
 
 def passes_at(score: float, threshold: float) -> bool:
     return score >= threshold - 1e-9  # a sum of fractions may fall a hair short of the mark it equals
+
+
+def _checked(verdict: Verdict, name: str) -> Verdict:
+    """What could not be stored or shown must fail its own case, and not the run once that is paid for."""
+    if taken := _OWN_DETAILS.intersection(verdict.details):
+        return Verdict.error(f"{name} returned the detail {min(taken)!r}, a name that adjudge uses itself.")
+    details = json.loads(json.dumps(dict(verdict.details), default=str), parse_constant=lambda _: None)
+    return replace(verdict, reason="" if verdict.reason is None else str(verdict.reason), details=details)
 
 
 def _absent(case: Case, name: str) -> bool:
@@ -113,21 +135,23 @@ def criterion(
 ) -> Callable[[Callable[..., Any]], Criterion]:
     """Makes a criterion of `def check(case)` or `async def check(case, ask)`.
 
-    The function returns True or False, a score in 0..1, either of those with a reason, a Score, or an
-    undecided Verdict. `asks` defaults to Grade, and `version` to a hash of the function's source.
+    The function returns True or False, a score in 0..1, either of those with a reason, a Score, or a
+    Verdict. `asks` defaults to Grade, and `version` to a hash of the function's source.
     """
     if not 0 <= threshold <= 1:
         raise InputError(f"A criterion's threshold is a score in 0..1, not {threshold}.")
 
     def build(function: Callable[..., Any]) -> Criterion:
-        takes_ask = len(inspect.signature(function).parameters) > 1
+        parameters = inspect.signature(function).parameters.values()
+        takes_ask = sum(each.default is each.empty or each.name == "ask" for each in parameters) > 1
+        inner = function.func if isinstance(function, partial) else function
 
         async def call(case: Case, ask: Ask) -> Any:
             result = function(case, ask) if takes_ask else function(case)
             return await result if inspect.isawaitable(result) else result
 
         return Criterion(
-            name=name or function.__name__.strip("<>"),
+            name=name or getattr(inner, "__name__", type(inner).__name__).strip("<>"),
             function=call,
             version=version or _source(function),
             description=" ".join((inspect.getdoc(function) or "").split("\n\n")[0].split()),
@@ -135,12 +159,17 @@ def criterion(
             optional=tuple(optional),
             asks=tuple(asks) if asks is not None else (Grade,) * takes_ask,
             threshold=threshold,
+            by_user=not str(getattr(inner, "__module__", "")).startswith("adjudge."),
         )
 
     return build
 
 
 def _source(function: Callable[..., Any]) -> str:
+    if isinstance(function, partial):
+        return _source(function.func) + repr((function.args, function.keywords))
+    if not inspect.isroutine(function):
+        function = type(function).__call__
     try:
         return inspect.getsource(function)
     except OSError:  # typed at a prompt

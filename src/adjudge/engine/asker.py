@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from adjudge.core.errors import Halted, InvalidReply, Unanswered
+from adjudge.core.errors import WAITING, Halted, InvalidReply, Unanswered
 from adjudge.core.exchange import Reply, Request
 from adjudge.core.questions import Answer, Question
 from adjudge.core.run import JudgeInfo
@@ -59,6 +59,7 @@ class Asker:
         self._after = answers.last_exchange(store) if fresh else 0
         # A batch's replies, usable or not, are charged to the first real run that asks for them.
         self._bills = not dry
+        self._collected: dict[str, int] = {}  # they are new to a fresh run too: `_after` for their keys
         self._under_way: dict[str, asyncio.Event] = {}
         self._failed: dict[str, str] = {}
         self._seen: dict[Judge, JudgeInfo] = {}
@@ -82,9 +83,11 @@ class Asker:
         if key in self._failed:
             raise Unanswered(self._failed[key])
         billed = answers.bill(self.store, key) if self._bills else []
-        for usage in billed:
-            self._count(trail, usage)
-        while stored := answers.find_answer(self.store, key, self._after):
+        for each in billed:
+            self._count(trail, each.reply.usage)
+        if billed and self._after:
+            self._collected[key] = min(self._after, billed[0].id - 1)
+        while stored := answers.find_answer(self.store, key, self._collected.get(key, self._after)):
             try:
                 answer = self._read(judge, question, stored.reply)
             except InvalidReply as error:  # a batch's results are stored before anyone has read them
@@ -105,7 +108,7 @@ class Asker:
     async def _fetch(self, pending: Pending, question: Question[Answer], trail: Trail) -> Answer:
         key, judge, request = pending
         if self._defer and self._defer(pending):
-            raise Unanswered("Waiting for a batch.")
+            raise Unanswered(WAITING)
         rejected: list[Reply] = []
         while len(rejected) < TRIES:
             reply = await self._call(judge, request, rejected)

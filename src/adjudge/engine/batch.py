@@ -169,7 +169,9 @@ def _by_judge(pending: Sequence[Pending], store: Store) -> dict[LLMJudge, list[P
     groups: dict[LLMJudge, list[Pending]] = {}
     for request in {request.key: request for request in pending}.values():
         if not isinstance(request.judge, LLMJudge):
-            raise InputError(f"Only a language model's requests can go in a batch, not {request.judge.info.name}'s.")
+            raise InputError(
+                f"Only a language model's requests can go in a batch, not {request.judge.info.name}'s."
+            )
         if not batches.in_batch(store, request.key):
             groups.setdefault(request.judge, []).append(request)
     return groups
@@ -214,7 +216,9 @@ def _check_cost(groups: dict[LLMJudge, list[Pending]], store: Store, max_cost: f
         for key, _, request in requests:
             worst = judge.worst_cost(request, batches.rejected_replies(store, key)[-TRIES + 1 :], batch=True)
             if worst is None:
-                raise InputError(f"--max-cost needs a price for {judge.info.name}: give --price INPUT,OUTPUT.")
+                raise InputError(
+                    f"--max-cost needs a price for {judge.info.name}: give --price INPUT,OUTPUT."
+                )
             total, count = total + worst, count + 1
     if total > max_cost:
         raise InputError(

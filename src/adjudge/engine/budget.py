@@ -16,6 +16,10 @@ class Budget:
         self._turn = asyncio.Lock()  # first come, first served, and only the first is woken
         self._settled = asyncio.Event()
 
+    @property
+    def left(self) -> float:
+        return self._cap - self._spent
+
     async def spend(self, judge: str, worst: float | None, call: Callable[[], Awaitable[Reply]]) -> Reply:
         """Makes the call once the most that it can cost fits beside the calls in flight."""
         if worst is None:

@@ -1,8 +1,11 @@
-"""A progress bar on standard error, for work that lasts long enough to need one."""
+"""Progress on standard error, for work that lasts long enough to need it."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+LOG_SECONDS = 30.0
 
 
 @contextmanager
@@ -10,19 +13,27 @@ def progress_bar(title: str, total: int, enabled: bool = True) -> Iterator[Calla
     """Yields a function to call after each step."""
     if not enabled or total <= 1:
         yield lambda: None
-        return
-    from tqdm import tqdm
+    elif sys.stderr.isatty() or "ipykernel" in sys.modules:
+        from tqdm import tqdm
 
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    pause = 0.2 if watched else 30  # a log needs only a sign of life
-    layout = "{desc} {percentage:3.0f}% {bar} {n:,}/{total:,}, {remaining} left"
-    with tqdm(
-        desc=title,
-        total=total,
-        bar_format=layout,
-        leave=False,
-        delay=pause,
-        mininterval=pause,
-        smoothing=0.02,
-    ) as bar:
-        yield bar.update
+        layout = "{desc} {percentage:3.0f}% {bar} {n:,}/{total:,}, {remaining} left"
+        with tqdm(
+            desc=title, total=total, bar_format=layout, leave=False, delay=0.2, miniters=1, smoothing=0.02
+        ) as bar:
+            yield bar.update
+    else:
+        yield _log_lines(title, total)
+
+
+def _log_lines(title: str, total: int) -> Callable[[], None]:
+    """A log cannot be redrawn, and needs only a sign of life."""
+    done, last = 0, time.monotonic()
+
+    def advance() -> None:
+        nonlocal done, last
+        done += 1
+        if (now := time.monotonic()) - last >= LOG_SECONDS:
+            last = now
+            print(f"{title}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+
+    return advance

@@ -1,42 +1,44 @@
 """A run on one screen."""
 
-import heapq
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import Group, RenderableType
 
 from adjudge.analysis.causes import CAUSES, FLAGS
-from adjudge.analysis.summary import badness
-from adjudge.core.run import Result, RunData
+from adjudge.analysis.summary import failures_of
+from adjudge.core.errors import WAITING
+from adjudge.core.run import RunData
 from adjudge.core.text import clip, plural
 from adjudge.core.verdict import Outcome
 from adjudge.report.cases import brief_lines
 from adjudge.report.figures import dollars, interval, percent, rate, score, usage_line
 from adjudge.report.terminal import STYLES, add_row, indented, table, text
 
-WORST_CASES = 3
 _RATE_HEADINGS = ("pass", "fail", "unsure", "n/a", "error", "pass rate", "95% interval", "decided", "mean")
 
 
 def summary_view(run: RunData, summary: Mapping[str, Any]) -> RenderableType:
+    """Of the run's results, only those that the summary names as the worst are needed."""
     title = f": {plural(summary['cases'], 'case')} from {summary['source']}, judge {summary['judge']}"
+    lines: list[RenderableType] = [text("Run ", (run.info.label, "bold"), title), ""]
+    spent = text((f"{usage_line(summary['usage'])}, {summary['seconds']:.1f} s", "dim"))
+    # Until the batch is back, the few verdicts that needed no judge would make a misleading rate.
+    if summary["pending"] and summary["incomplete"] > summary["cases"] / 2:
+        return Group(*lines, *_incomplete(summary), spent)
     rates = table("criterion", *_RATE_HEADINGS)
     for name, counts in summary["criteria"].items():
         add_row(rates, (name, "bold"), *_rate_cells(counts))
-    lines: list[RenderableType] = [text("Run ", (run.info.label, "bold"), title), "", rates, ""]
+    lines += [rates, ""]
     if notes := [text(note) for note in notes_on(summary)]:
         lines += [*notes, ""]
-    lines += _errors(run, summary)
-    failed = (Result(c, {n: v for n, v in vs.items() if v.outcome is Outcome.FAIL}) for c, vs in run.results)
-    if worst := heapq.nsmallest(WORST_CASES, (result for result in failed if result.verdicts), key=badness):
-        lines += [
-            text(("Worst cases", "bold")),
-            *(line for each in worst for line in brief_lines(each, 180)),
-            "",
-        ]
-    return Group(*lines, text((f"{usage_line(summary['usage'])}, {summary['seconds']:.1f} s", "dim")))
+    lines += _incomplete(summary)
+    if summary["worst"]:
+        worst = {result.case.id: result for result in run.results if result.case.id in summary["worst"]}
+        lines.append(text(("Worst cases", "bold")))
+        lines += [line for id in summary["worst"] for line in brief_lines(failures_of(worst[id]), 180)]
+        lines.append("")
+    return Group(*lines, spent)
 
 
 def notes_on(summary: Mapping[str, Any]) -> Iterator[str]:
@@ -62,6 +64,10 @@ def next_step(summary: Mapping[str, Any], store_option: str = "") -> str:
         return any(counts[outcome] for counts in summary["criteria"].values())
 
     show = f"adjudge show {summary['run']}{store_option}"
+    if summary["pending"]:
+        return "Next: once the results are in, repeat this command for the verdicts."
+    if summary["stopped"]:
+        return "Next: once the cause is dealt with, run again, which asks only for what is missing."
     if some("error"):
         return f"Next: run again, which asks only for what is missing; or read `{show} --outcome error`."
     steps = [f"`{show} --outcome fail` lists the failures"] * some("fail")
@@ -158,12 +164,15 @@ def _calibration_notes(criteria: Mapping[str, Any]) -> Iterator[str]:
         yield note[0].upper() + note[1:] if len(names) == len(states) else f"{', '.join(names)}: {note}"
 
 
-def _errors(run: RunData, summary: Mapping[str, Any]) -> list[RenderableType]:
-    errors = [[v.reason for v in vs.values() if v.outcome is Outcome.ERROR] for _, vs in run.results]
-    reasons = Counter(reason for each in errors for reason in each)
-    if not reasons:
+def _incomplete(summary: Mapping[str, Any]) -> list[RenderableType]:
+    if not summary["incomplete"]:
         return []
-    judged = f"{errors.count([]):,} of {plural(len(errors), 'case')} judged"
-    common = [indented(text(f"{plural(n, 'error')}: {clip(why, 300)}")) for why, n in reasons.most_common(3)]
-    stopped = summary["stopped"] if summary["stopped"] not in reasons else None
-    return [text(("Incomplete", "bold magenta"), f": {judged}. {stopped or ''}".rstrip()), *common, ""]
+    stopped = summary["stopped"] or ""
+    state = ("Pending", "bold yellow") if summary["pending"] else ("Incomplete", "bold magenta")
+    judged = f"{summary['cases'] - summary['incomplete']:,} of {plural(summary['cases'], 'case')} judged"
+    others = [
+        indented(text(f"{plural(count, 'error')}: {clip(reason, 300)}"))
+        for reason, count in summary["errors"].items()
+        if reason != WAITING and reason not in stopped
+    ]
+    return [text(state, f": {judged}. {stopped}".rstrip()), *others, ""]

@@ -50,12 +50,12 @@ def reject(store: Store, answer: StoredAnswer, problem: str) -> None:
     store.query("UPDATE exchanges SET problem = ? WHERE id = ?", problem, answer.id)
 
 
-def bill(store: Store, key: str) -> list[Usage]:
-    """What the replies for this key used that no run has counted yet. Each is returned only once."""
-    rows = store.query("SELECT reply FROM exchanges WHERE key = ? AND NOT billed", key)
+def bill(store: Store, key: str) -> list[StoredAnswer]:
+    """The replies for this key that no run has counted yet, oldest first. Each is returned only once."""
+    rows = store.query("SELECT id, reply FROM exchanges WHERE key = ? AND NOT billed ORDER BY id", key)
     if rows:
         store.query("UPDATE exchanges SET billed = 1 WHERE key = ?", key)
-    return [_reply(reply).usage for (reply,) in rows]
+    return [StoredAnswer(id, _reply(reply)) for id, reply in rows]
 
 
 def last_exchange(store: Store) -> int:

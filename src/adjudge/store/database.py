@@ -69,10 +69,13 @@ class Store:
     def writing(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
         """One transaction. Every commit survives `kill -9`; a `durable` one also survives a power cut."""
         with self.reading() as db:
-            db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            if durable:
+                db.execute("PRAGMA synchronous = FULL")
             db.execute("BEGIN IMMEDIATE")
             with db:
                 yield db
+            if durable:
+                db.execute("PRAGMA synchronous = NORMAL")
 
     def _make_folder(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import logging
 import random
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -16,12 +17,14 @@ from adjudge.judges.llm.providers import Endpoint
 from adjudge.judges.llm.transport import THREADS, Response, Transport
 
 T = TypeVar("T")
+log = logging.getLogger("adjudge")
 
 _TRIES = 8  # for a request that breaks; being told to wait is not counted
 _HANGS = 3
 # Seconds of nothing but failures, after which the endpoint counts as dead.
 _NEVER_REACHED, _BROKEN, _OVERLOADED, _THROTTLED = 2.0, 10.0, 120.0, 1200.0
-_FIRST_REPLY, _ANY_REPLY = 300.0, 20.0  # the least seconds to wait for one
+_ANY_REPLY = 20.0  # the least seconds to wait for one
+_FIRST_REPLY, _FIRST_HOSTED_REPLY = 300.0, 60.0  # an unknown server may have to load its model first
 _TOKENS_A_SECOND = 50
 _UNEXPLAINED = 5  # rejections with no reply yet, after which the fault is taken to be in every request
 
@@ -46,6 +49,8 @@ class Channel:
         self._slots = PerLoop(lambda: asyncio.Semaphore(self.most_in_flight))
         # A server of one's own may be slow, and costs nothing to wait for.
         self._patience = _ANY_REPLY * (6 if endpoint.provider.self_hosted else 1)
+        self._first_patience = _FIRST_HOSTED_REPLY if endpoint.official else _FIRST_REPLY
+        self._warned = False
 
     def open(self) -> Limiter:
         return self._limiters.get()
@@ -151,10 +156,14 @@ class Channel:
             # What counts as hung depends on how long other replies take, which is learnt meanwhile.
             nonlocal timer
             usual = max(self._patience, 6 * limiter.slowest, outgoing.load.output / _TOKENS_A_SECOND)
-            if loop.time() - began >= (usual * 3**hangs if limiter.answered else max(usual, _FIRST_REPLY)):
+            patience = usual * 3**hangs if limiter.answered else max(usual, self._first_patience)
+            if loop.time() - began >= patience:
                 deadline.reschedule(loop.time())
-            else:
-                timer = loop.call_later(2, watch)
+                return
+            if not (limiter.answered or self._warned):
+                self._warned = True
+                log.warning("%s has not replied yet. Waiting up to %.0f s.", self.endpoint.url, patience)
+            timer = loop.call_later(2, watch)
 
         timer = None if self._timeout else loop.call_later(_ANY_REPLY, watch)
         try:
@@ -181,6 +190,9 @@ class Channel:
         lane.rejections += fault.kind is Kind.REJECTED and not lane.proven
         if lane.rejections >= _UNEXPLAINED and not lane.proven:
             error = JudgeError(f"{self._name} rejects every request: {self.told(fault)}")
+        if isinstance(error, JudgeError) and lane.proven:
+            # It worked until now, so the calls in flight are let finish, and the run keeps its verdicts.
+            error = Halted(str(error))
         if isinstance(error, Halted | JudgeError):
             for_all = fault.kind is Kind.ADDRESS or fault.status == 401
             self.open().halt(error, None if for_all else lane)

@@ -97,6 +97,8 @@ def _kind(status: int, text: str) -> Kind:
         return Kind.FILTERED
     if _MODEL.search(text):
         return Kind.MODEL
+    if status == 403 and text.lstrip().startswith("<"):
+        return Kind.REJECTED  # a firewall's page, which one case's text can bring on
     if status in (401, 403) or _KEY.search(text):
         return Kind.KEY
     if status == 404 and _NO_ROUTE.search(text):

@@ -138,10 +138,10 @@ class LLMJudge(Judge):
         truncated = said.ending == "cap" or (not text.strip() and tokens.output >= draft.cap)
         return Reply(text, usage, said.version, draft.used, problem, truncated)
 
-    def expected_usage(self, request: Request) -> Usage:
+    def expected_usage(self, request: Request, batch: bool = False) -> Usage:
         draft = self.dialect.draft(request, ())
         tokens = self.dialect.room.expected(draft.room)._replace(input=draft.estimate)
-        return Usage(1, 0, tokens.input, tokens.output, 0, tokens.reasoning, self.prices.cost(tokens))
+        return Usage(1, 0, tokens.input, tokens.output, 0, tokens.reasoning, self.prices.cost(tokens, batch))
 
     def worst_cost(
         self, request: Request, rejected: Sequence[Reply] = (), batch: bool = False

@@ -50,7 +50,7 @@ def _headers(value: Any) -> dict[str, str]:
 
 
 def _price(value: Any) -> tuple[float, ...]:
-    parts = value.replace("$", "").split(",") if isinstance(value, str) else value
+    parts = value.strip("[]() ").replace("$", "").split(",") if isinstance(value, str) else value
     rates = tuple(map(_number(0), [parts] if isinstance(parts, int | float) else parts))
     if not 1 <= len(rates) <= 3:
         raise ValueError

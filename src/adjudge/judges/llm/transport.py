@@ -5,6 +5,7 @@ Requests go through the SDK's plain `post`: its typed methods cost more CPU than
 
 import asyncio
 import inspect
+import json
 import os
 import re
 from base64 import b64encode
@@ -22,6 +23,9 @@ from adjudge.judges.llm.providers import Endpoint
 
 THREADS = 64  # for a user's blocking client
 _CONNECT_SECONDS = 5
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
+# These tell the SDK's makers about the user's machine, and take a fifth of the CPU time of a call.
+_ABOUT_US = ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
 _KEY_LIKE = re.compile(r"\b(?:sk-|gsk_|AIza|ABSK)[\w*.-]{6,}|(?<=Bearer )\S{8,}")
 
 
@@ -51,8 +55,12 @@ class Transport:
         import httpx2
 
         client = self.open()
-        if self._endpoint.provider.wire == "converse":  # it lives outside the SDK's base path
+        ours = self._endpoint.client is None  # a user's client may rewrite the path and the body
+        # Converse lives outside the SDK's base path. For the rest, this saves joining the two each time.
+        if path.startswith("/") and (ours or self._endpoint.provider.wire == "converse"):
             path = self._endpoint.url + path
+        if ours and "body" in content and "files" not in content:
+            content["content"] = _to_json(content.pop("body")).encode()
         options = {"max_retries": 0, "headers": self._headers | dict(headers)}
         if "params" in content:
             options["params"] = content.pop("params")
@@ -99,13 +107,14 @@ class Transport:
         return JudgeError(f"{self._endpoint.name}:{self._endpoint.model} failed: {self.scrub(str(error))}")
 
 
-def _common(endpoint: Endpoint, sdk: Any) -> dict[str, Any]:
+def _common(endpoint: Endpoint, sdk: Any, headers: Mapping[str, Any] = {}) -> dict[str, Any]:
     # Plain HTTP needs no certificates loaded. A redirect could take the key to another host.
     secure = endpoint.parts.scheme == "https" or any(name.lower().endswith("_proxy") for name in os.environ)
     return {
         "http_client": sdk.DefaultAioHttpClient(verify=secure, follow_redirects=False),
         "timeout": sdk.Timeout(None, connect=_CONNECT_SECONDS),
         "default_query": dict(parse_qsl(endpoint.parts.query)),
+        "default_headers": {f"X-Stainless-{name}": sdk.omit for name in _ABOUT_US} | dict(headers),
     }
 
 
@@ -140,9 +149,5 @@ def _openai(endpoint: Endpoint) -> Any:
         headers = {name: openai.omit for name in names if name.lower() not in ("", "authorization")}
         headers["Authorization"] = f"Bearer {key}"
     return openai.AsyncOpenAI(
-        api_key=key,
-        admin_api_key="",
-        base_url=endpoint.url,
-        default_headers=headers,
-        **_common(endpoint, openai),
+        api_key=key, admin_api_key="", base_url=endpoint.url, **_common(endpoint, openai, headers)
     )
