@@ -100,7 +100,8 @@ def print_recorded(measured: Sequence[Measured], local: Outcomes) -> None:
             f"{measured[0].row.set}, {name}, {len(passed)} rows: balanced accuracy "
             f"{interval([alone], Outcomes.balanced_accuracy)} alone, "
             f"{interval([cascade], Outcomes.balanced_accuracy)} in a cascade with "
-            f"{interval([ours], Outcomes.decided)}% fewer calls; agreement {100 * _mean(passed == ours.good):.1f}, "
+            f"{interval([ours], Outcomes.decided)}% fewer calls; "
+            f"agreement {100 * _mean(passed == ours.good):.1f}, "
             f"changed by {interval([gain], lambda o: _mean(o.probability))}"
         )
 

@@ -43,6 +43,7 @@ RECIPES = {
         ),
         penalty=0.01,
         vetoes=["new_number", "contradicted", "opposed"],
+        convictions=["flatly_contradicted", "invented"],
     ),
     "phrase": Recipe(
         directions(

@@ -36,10 +36,11 @@ class Measured(NamedTuple):
         return thresholds.holds(probability), 0.5 if probability is None else probability
 
 
-def arguments(description: str | None) -> argparse.ArgumentParser:
+def arguments(description: str | None, cache: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of labelled sets")
-    parser.add_argument("cache", type=Path, help="a file for the models' outputs")
+    if cache:
+        parser.add_argument("cache", type=Path, help="a file for the models' outputs")
     return parser
 
 

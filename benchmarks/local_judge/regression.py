@@ -25,6 +25,7 @@ class Recipe(NamedTuple):
     prior: float = 0.5  # the share of good bags that the probabilities assume
     vetoes: Sequence[str] = ()
     pardons: Sequence[str] = ()
+    convictions: Sequence[str] = ()
     best: bool = False  # the best of a bag counts, not the worst
 
 
@@ -67,4 +68,5 @@ def regress(bags: Sequence[Bag], recipe: Recipe) -> Head:
         named,
         recipe.vetoes,
         recipe.pardons,
+        recipe.convictions,
     )

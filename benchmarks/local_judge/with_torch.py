@@ -2,7 +2,7 @@
 
 `speed` is for speed.py. `logits` rewrites checks.json, which guards the int8 graph:
 
-    /tmp/torch/bin/python benchmarks/local_judge/with_torch.py logits MODEL src/adjudge/judges/local/checks.json
+    python benchmarks/local_judge/with_torch.py logits MODEL src/adjudge/judges/local/checks.json
 """
 
 import json

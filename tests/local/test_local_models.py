@@ -36,7 +36,7 @@ def model_folder(config):
     folder = Path("model")
     folder.mkdir()
     (folder / "config.json").write_text(json.dumps(config))
-    shutil.copy(fetch(MINILM).tokenizer, folder)
+    shutil.copy(fetch(MINILM)[0].tokenizer, folder)
     return folder
 
 
@@ -52,7 +52,7 @@ def constant_model(labels, logits):
 
 
 def tiny_deberta():
-    config = json.loads(fetch(DEBERTA).config.read_text())
+    config = json.loads(fetch(DEBERTA)[0].config.read_text())
     folder = model_folder(config | {"hidden_size": 8, "num_attention_heads": 2, "num_hidden_layers": 1})
     layer = ["attention.output.dense", "intermediate.dense", "output.dense"]
     layer += [f"attention.self.{part}_proj" for part in ("query", "key", "value")]
@@ -68,7 +68,7 @@ def tiny_deberta():
         for part, size in [("weight", shape), ("bias", shape[:1])]
     }
     save_file(tensors, folder / "model.safetensors")
-    return fetch(Source(str(folder), SAFETENSORS))
+    return fetch(Source(str(folder), SAFETENSORS))[0]
 
 
 def answer(judge):
@@ -77,7 +77,7 @@ def answer(judge):
 
 def test_int8_agrees_with_transformers_on_this_processor():
     checks = [Check(*check) for check in shipped("checks.json")]
-    nli = Nli(fetch(DEBERTA), checks)
+    nli = Nli(fetch(DEBERTA)[0], checks)
     for premise, hypothesis, logits in checks:
         expected = np.exp(logits) / np.exp(logits).sum()
         assert nli.infer(premise, hypothesis) == pytest.approx(expected, abs=0.06)
@@ -163,7 +163,7 @@ def test_a_download_is_announced_and_happens_once(tmp_path):
     constant_model(["entailment", "neutral"], [1, 0])
 
     def fetch_in_new_process(name):
-        code = f"from adjudge.judges.local.hub import *; print(fetch(Source({name!r}, ONNX)).weights.name)"
+        code = f"from adjudge.judges.local.hub import *; print(fetch(Source({name!r}, ONNX))[0].weights.name)"
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_CACHE": str(tmp_path / "hub")}
         hub["TQDM_POSITION"] = "-1"  # draws the bar although there is no terminal
         return subprocess.run(
@@ -175,7 +175,7 @@ def test_a_download_is_announced_and_happens_once(tmp_path):
         first, unknown = fetch_in_new_process("acme/nli"), fetch_in_new_process("acme/other")
         server.shutdown()
     offline = fetch_in_new_process("acme/nli")
-    assert first.stderr.startswith("Downloading the model acme/nli (1 MB)")
+    assert first.stderr.startswith("Downloading acme/nli (1 MB)")
     assert "100%" in first.stderr
     assert "JudgeError: Could not download the model acme/other" in unknown.stderr
     assert (offline.stdout, offline.stderr) == ("model.onnx\n", "")

@@ -36,4 +36,4 @@ def open_encoder(source: Source = MINILM) -> "Encoder":
     from adjudge.judges.local.encoder import Encoder
 
     with loading(source):
-        return Encoder(fetch(source))
+        return Encoder(*fetch(source))

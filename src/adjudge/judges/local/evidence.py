@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from difflib import SequenceMatcher
@@ -21,7 +22,7 @@ from adjudge.judges.local.words import are_opposed, is_negated, names, polaritie
 
 _SHORTLIST = 40  # pieces that are compared by meaning; a longer source is first searched by its words
 _ROOM = 130  # tokens of evidence; twice as many were no more accurate
-_POINTS_BACK = frozenset("he she it they this that these those his her its their such otherwise".split())  # noqa: SIM905
+_POINTS_BACK = re.compile(r"s?he|its?|they|this|that|these|those|his|her|their|such|otherwise")
 
 
 class Models(NamedTuple):
@@ -38,6 +39,8 @@ class Evidence(NamedTuple):
 
 
 class Source:
+    """Passages, or a reference, indexed once for all the claims that are checked against them."""
+
     def __init__(self, passages: Sequence[str], models: Models) -> None:
         self.pieces = pieces(passages)
         self.has_data = any(piece.from_data for piece in self.pieces)
@@ -97,6 +100,8 @@ class Source:
         named["close_contradiction"] = inference.contradicts * evidence.similarity * named["known_words"]
         named["contradicted"] = inference.contradicts > 0.5
         named["plainly_contradicted"] = named["contradicted"] and shows
+        named["flatly_contradicted"] = inference.contradicts > 0.9 and shows
+        named["invented"] = inference.entails < 0.05 and named["known_words"] <= 0.4
         named["doubtful_negation"] = (named["negation"] or named["flipped"]) and inference.entails < 0.5
         return named
 
@@ -142,7 +147,8 @@ class Source:
     def _with_antecedent(self, index: int) -> list[int]:
         piece = self.pieces[index]
         follows = index > 0 and self.pieces[index - 1].passage == piece.passage
-        leans = _POINTS_BACK.intersection(words(piece.text)[:2]) or self.pieces[index - 1].text[-1] in ":?"
+        points_back = any(map(_POINTS_BACK.fullmatch, words(piece.text)[:2]))
+        leans = points_back or self.pieces[index - 1].text[-1] in ":?"
         return [index, index - 1] if follows and leans else [index]
 
 

@@ -17,6 +17,7 @@ class Head(NamedTuple):
     weights: Mapping[str, float]
     vetoes: Sequence[str] = ()  # signs that rule out a confident yes, whatever the rest say
     pardons: Sequence[str] = ()  # signs that rule out a confident no
+    convictions: Sequence[str] = ()  # signs that make a confident no
 
     def probability(self, signs: Signs, trust: float = 1) -> float:
         """A `trust` under 1 draws it towards a half."""
@@ -25,6 +26,8 @@ class Head(NamedTuple):
             score = min(score, 0)
         if any(signs[name] for name in self.pardons):
             score = max(score, -0.4)
+        if any(signs[name] for name in self.convictions):
+            score = min(score, -2.5)
         return round(0.5 + 0.5 * math.tanh(trust * score / 2), 4)
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,25 +25,15 @@ class Files(NamedTuple):
     weights: Path
 
 
-def fetch(source: Source) -> Files:
-    """Touches the network only if a file is missing."""
-    folder = Path(source.name).expanduser()
-    if folder.is_dir():
-        return _files_in(folder, source)
-    if folder.is_absolute() or source.name.startswith("."):
-        raise JudgeError(f"There is no folder {source.name} to load a model from.")
-    try:
-        return _cached(source) or _download(source)
-    except JudgeError:
-        raise
-    except Exception as error:  # the hub's client raises its own errors, httpx's and the system's
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise JudgeError(
-            f"Could not download the model {source.name}: {cause}\n"
-            "Check the name, the free disk space and the connection to huggingface.co (HF_ENDPOINT names a "
-            "mirror). On a machine with no network, copy the Hugging Face cache (~/.cache/huggingface) "
-            "from one where adjudge has run."
-        ) from error
+def fetch(*sources: Source) -> list[Files]:
+    """Touches the network only if a file is missing, and then first says how much it will download."""
+    found = {source: _at_hand(source) for source in sources}
+    plans = {source: _plan(source) for source, files in found.items() if files is None}
+    if plans:
+        names = " and ".join(source.name for source in plans)
+        megabytes = sum(size for _, size in plans.values()) / 1e6
+        print(f"Downloading {names} ({megabytes:,.0f} MB). This happens once.", file=sys.stderr)
+    return [found[source] or _download(source, plans[source][0]) for source in sources]
 
 
 def fingerprint(source: Source) -> str:
@@ -53,18 +43,30 @@ def fingerprint(source: Source) -> str:
     return f"{weights[0].st_size}-{weights[0].st_mtime_ns}" if weights else source.revision or ""
 
 
+def loading(source: Source) -> AbstractContextManager[None]:
+    fix = "If its files are damaged, delete them (downloads are in ~/.cache/huggingface) and run again."
+    return _explained(f"Could not load the model {source.name}", fix)
+
+
+def _downloading(source: Source) -> AbstractContextManager[None]:
+    fix = (
+        "Check the name, the free disk space and the connection to huggingface.co (HF_ENDPOINT names a "
+        "mirror). On a machine with no network, copy the Hugging Face cache (~/.cache/huggingface) "
+        "from one where adjudge has run."
+    )
+    return _explained(f"Could not download the model {source.name}", fix)
+
+
 @contextmanager
-def loading(source: Source) -> Iterator[None]:
-    """Damaged files raise whatever onnxruntime, tokenizers or safetensors choose to."""
+def _explained(failure: str, fix: str) -> Iterator[None]:
+    """The hub's client, onnxruntime, tokenizers and safetensors share no class of error."""
     try:
         yield
     except JudgeError:
         raise
     except Exception as error:
-        raise JudgeError(
-            f"Could not load the model {source.name}: {error}\n"
-            "If its files are damaged, delete them (downloads are in ~/.cache/huggingface) and run again."
-        ) from error
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise JudgeError(f"{failure}: {cause}\n{fix}") from error
 
 
 def _files_in(folder: Path, source: Source) -> Files:
@@ -80,21 +82,34 @@ def _needed(source: Source, present: list[str]) -> list[str]:
     return [name for name in found if name]
 
 
-def _cached(source: Source) -> Files | None:
+def _at_hand(source: Source) -> Files | None:
+    folder = Path(source.name).expanduser()
+    if folder.is_dir():
+        return _files_in(folder, source)
+    if folder.is_absolute() or source.name.startswith("."):
+        raise JudgeError(f"There is no folder {source.name} to load a model from.")
     from huggingface_hub import try_to_load_from_cache
 
-    config = try_to_load_from_cache(source.name, _COMMON[0], revision=source.revision)
+    with _downloading(source):
+        config = try_to_load_from_cache(source.name, _COMMON[0], revision=source.revision)
     try:
         return _files_in(Path(config).parent, source) if isinstance(config, str) else None
     except JudgeError:  # an earlier download was interrupted
         return None
 
 
-def _download(source: Source) -> Files:
+def _plan(source: Source) -> tuple[list[str], int]:
+    """The files to fetch, and the bytes that are not in the cache yet."""
     from huggingface_hub import hf_hub_download, list_repo_files
 
-    names = _needed(source, list_repo_files(source.name, revision=source.revision))
-    plans = [hf_hub_download(source.name, name, revision=source.revision, dry_run=True) for name in names]
-    size = sum(plan.file_size or 0 for plan in plans if plan.will_download)
-    print(f"Downloading the model {source.name} ({size / 1e6:,.0f} MB). This happens once.", file=sys.stderr)
-    return Files(*(Path(hf_hub_download(source.name, name, revision=source.revision)) for name in names))
+    with _downloading(source):
+        names = _needed(source, list_repo_files(source.name, revision=source.revision))
+        files = [hf_hub_download(source.name, name, revision=source.revision, dry_run=True) for name in names]
+    return names, sum(file.file_size or 0 for file in files if file.will_download)
+
+
+def _download(source: Source, names: list[str]) -> Files:
+    from huggingface_hub import hf_hub_download
+
+    with _downloading(source):
+        return Files(*(Path(hf_hub_download(source.name, name, revision=source.revision)) for name in names))

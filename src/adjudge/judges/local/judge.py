@@ -85,8 +85,9 @@ def open_models(source: Source = DEBERTA) -> "Models":
     from adjudge.judges.local.nli import Check, Nli
 
     checks = [Check(*check) for check in shipped("checks.json")] if source == DEBERTA else []
+    files, _ = fetch(source, MINILM)
     with loading(source):
-        return Models(Nli(fetch(source), checks), open_encoder())
+        return Models(Nli(files, checks), open_encoder())
 
 
 def _reply(request: Request, models: "Models") -> Reply:

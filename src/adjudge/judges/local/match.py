@@ -5,6 +5,7 @@ takes its key sentence for the question, and must not conflict with any sentence
 """
 
 import math
+import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import partial
@@ -25,7 +26,8 @@ from adjudge.judges.local.words import are_opposed, is_negated, plain, polaritie
 
 _CANDIDATES = 3  # of many acceptable references, the closest are compared
 _CLAUSE_WORDS = frozenset({"is", "are", "can", "can't", "not", "will", "must", "you", "we", "it", "it's"})
-_LIKELY = 0.9
+_CONDITION = re.compile(r"\d|\b(?:but|if|only|unless|except|provided|as long as)\b", re.I)
+_LONGEST = 20_000  # characters in an answer or a reference
 _UNRELATED = 0.25  # a sentence less similar than this to all of the reference is extra detail
 
 
@@ -53,6 +55,8 @@ def measure(request: Request, models: Models) -> Compared:
     readable = english(answer) and english(f"{question}\n{answer}") and any(map(english, wanted))
     if not readable and (request["key_facts"] or not copied):
         return Compared(note=NOT_ENGLISH)
+    if max(map(len, [answer, *wanted])) > _LONGEST:
+        return Compared(note=f"The embedded judge compares texts of up to {_LONGEST:,} characters.")
     judged = _Answer(answer, question, models)
     try:
         if copied:
@@ -101,6 +105,8 @@ def _substance(found: Sequence[Claim]) -> list[Claim]:
 
 
 class _Answer:
+    """One answer, read once and compared with each reference and key fact."""
+
     def __init__(self, text: str, question: str, models: Models) -> None:
         self.text, self.question, self.models = text, question, models
         self.all = claims(sentences(text))
@@ -114,7 +120,8 @@ class _Answer:
             similarity = float(self.vector @ self.models.encoder.sentence(plain(text)).vector)
             return similarity + share(self._news(text), self.source.terms)
 
-        return sorted(filter(sentences, dict.fromkeys(references)), key=closeness, reverse=True)[:_CANDIDATES]
+        worded = [text for text in dict.fromkeys(references) if words(plain(text))]
+        return sorted(worded, key=closeness, reverse=True)[:_CANDIDATES]
 
     def against(self, reference: str) -> list[Comparison]:
         points = _substance(claims(sentences(reference)))
@@ -126,16 +133,17 @@ class _Answer:
             return [Comparison("refusal", self.text, reference, probability=1 - CERTAIN)]
         stances = [yes_or_no(each[0].text) for each in (self.claims, points)]
         if not self.source.terms and None not in stances:  # a bare Yes or No
-            probability = _LIKELY if stances[0] == stances[1] else 1 - CERTAIN
-            return [Comparison("conflict", self.text, reference, probability=probability)]
-        if _is_phrase(reference):
-            return [self._phrase(plain(reference))]
+            agreeing = 0.5 if _CONDITION.search(reference) else CERTAIN  # the condition may be the point
+            probability = agreeing if stances[0] == stances[1] else 1 - CERTAIN
+            return [Comparison("phrase", self.text, reference, probability=probability)]
         source = Source([reference], self.models)
+        if _is_phrase(reference) or not source.pieces:
+            return [self._phrase(plain(reference))]
         conflicts = self._conflicts(source)
         return [self._coverage(points, source, conflicts), *conflicts]
 
     def states(self, facts: Sequence[str]) -> list[Comparison]:
-        found = [Claim(index, "claim", plain(fact)) for index, fact in enumerate(facts) if sentences(fact)]
+        found = [Claim(index, "claim", plain(fact)) for index, fact in enumerate(facts) if words(plain(fact))]
         comparisons = []
         for claim in found:
             (checked,) = check([claim], self.source, self.models, "", self.question)
@@ -258,7 +266,7 @@ class _Answer:
     def _echo(self, text: str, other: str) -> float:
         """How closely `other` repeats the rare words of `text` that the question does not give away."""
         encode = self.models.encoder.sentence
-        tokens, rarity = encode(text).tokens[:512], encode(text).rarity[:512]
+        _, tokens, rarity = encode(text)
         given_away = (tokens @ encode(after(self.question, "")).tokens.T).max(axis=1, initial=0)
         weights = rarity * np.clip(1.5 * (0.9 - given_away), 0.02, 1)
         echoes = (tokens @ encode(other).tokens.T).max(axis=1, initial=0)

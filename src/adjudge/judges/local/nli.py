@@ -52,7 +52,7 @@ class Nli:
             self._run = lambda pair: exported.run(pair.ids, pair.type_ids)
             return
         if checks:
-            pairs = [encode(self._tokenizer, (check.premise, check.hypothesis)) for check in checks]
+            pairs = [encode(self._tokenizer, check.premise, check.hypothesis) for check in checks]
             self._run = _Deberta(files, config, pairs).run
             errors = np.array([self._run(pair) for pair in pairs]) - [check.logits for check in checks]
             if np.abs(errors).mean() <= _TOLERANCE:
@@ -61,7 +61,7 @@ class Nli:
         self._run = _Deberta(files, config).run
 
     def infer(self, premise: str, hypothesis: str) -> Inference:
-        pair = encode(self._tokenizer, (premise, hypothesis))
+        pair = encode(self._tokenizer, premise, hypothesis)
         if len(pair.ids) > LONGEST:
             raise TooLong
         logits = self._run(pair)
@@ -138,5 +138,6 @@ def _graph(weights: Path, config: Mapping[str, Any], samples: Sequence[Mapping[s
         with tempfile.TemporaryDirectory(dir=graph.parent) as folder:
             draft = Path(folder, graph.name)
             draft.write_bytes(build(weights, config, samples))
-            draft.replace(graph)
+            if not graph.exists():  # Windows cannot replace a file that the other process has open
+                draft.replace(graph)
     return graph

@@ -50,11 +50,15 @@ def _data(passage: str) -> list[tuple[str, str]]:
     if not passage.lstrip().startswith(("{", "[")):
         return []
     try:
-        return [
-            (quote if quote in passage else passage, text) for quote, text in _facts(json.loads(passage), ())
-        ]
+        return [(_as_written(quote, passage), text) for quote, text in _facts(json.loads(passage), ())]
     except (ValueError, RecursionError):
         return []
+
+
+def _as_written(quote: str, passage: str) -> str:
+    """The passage may be spaced or escaped in another way."""
+    forms = (quote, quote.replace('": ', '":', 1), json.dumps(quote)[1:-1], quote.partition('": ')[2])
+    return next((form for form in forms if form and form in passage), passage[:200])
 
 
 def _facts(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:

@@ -26,9 +26,12 @@ def open_tokenizer(file: Path) -> Any:
     return Tokenizer.from_file(str(file)).compile()
 
 
-def encode(tokenizer: Any, text: str | tuple[str, str]) -> Any:
-    """Never cut or padded. A `[SEP]` in the text stays text."""
-    return tokenizer.encode(text, encode_special_tokens=True, padding=None, truncation=None)
+def encode(tokenizer: Any, *texts: str) -> Any:
+    """One text or a pair, never cut or padded. A `[SEP]` in the text stays text."""
+    parts = [part.encode(errors="replace").decode() for part in texts]  # JSON can hold half an emoji
+    return tokenizer.encode(
+        parts if len(parts) > 1 else parts[0], encode_special_tokens=True, padding=None, truncation=None
+    )
 
 
 class Exported:

@@ -1,0 +1,30 @@
+"""Could the embedded models tell whether a passage is useful? On NoMIRACL, by embedding similarity."""
+
+import json
+
+import numpy as np
+from evaluate import Outcomes, interval
+from measuring import arguments
+
+from adjudge.core.digest import lottery
+from adjudge.judges.local.embeddings import open_encoder
+
+ROWS = 150
+
+
+def main() -> None:
+    data = arguments(__doc__, cache=False).parse_args().data
+    with (data / "relevance" / "nomiracl_en.jsonl").open(encoding="utf-8") as lines:
+        rows = sorted(map(json.loads, lines), key=lambda row: lottery("order", row["group"]))[:ROWS]
+    vector = open_encoder().vector
+    scores = np.array([(np.array([*map(vector, r["contexts"])]) @ vector(r["question"])).max() for r in rows])
+    passed = scores > np.median(scores)  # half of the sets have a useful passage
+    found = Outcomes(
+        np.array([r["human"] for r in rows], bool), passed, ~passed, scores, np.arange(len(rows))
+    )
+    print("AUROC", interval([found], Outcomes.auroc))
+    print("Balanced accuracy", interval([found], Outcomes.balanced_accuracy))
+
+
+if __name__ == "__main__":
+    main()
