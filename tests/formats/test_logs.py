@@ -4,10 +4,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from genai_prices import Usage, calc_price
 
 from adjudge.core.case import Message, ToolCall
 from adjudge.core.errors import InputError
 from adjudge.formats.cases import case_fields, read_cases
+from adjudge.formats.logs import list_price
 
 
 def say(role, content, **more):
@@ -236,3 +238,11 @@ def test_globs_lists_and_gzip():
         read_cases("logs/*.csv")
     with pytest.raises(InputError, match="is a folder"):
         read_cases("logs")
+
+
+@pytest.mark.parametrize("model", ["gpt-4o-mini", "claude-sonnet-4-5", "gemini-2.5-pro"])
+@pytest.mark.parametrize("tokens", [(900, 70, 0, 0), (900, 70, 500, 100), (300_000, 70, 1_000, 0)])
+def test_logged_tokens_cost_what_the_price_library_says(model, tokens):
+    names = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+    listed = calc_price(Usage(**dict(zip(names, tokens, strict=True))), model).total_price
+    assert list_price(model, *tokens) == pytest.approx(float(listed))

@@ -8,7 +8,7 @@ from os import PathLike
 from adjudge.core.case import Case, CaseSet
 from adjudge.core.errors import InputError
 from adjudge.core.text import plural
-from adjudge.formats.cells import decimal_mark
+from adjudge.formats.cells import date_order, decimal_mark
 from adjudge.formats.columns import KNOWN, checked_mapping
 from adjudge.formats.fields import NUMBERS, Fields
 from adjudge.formats.fields import case_fields as case_fields
@@ -68,6 +68,8 @@ def _cases(entries: list[Entry]) -> tuple[list[Case], frozenset[str]]:
     """Uses up `entries`, so that they and the cases are never in memory together."""
     placed = {name for layout in {entry.layout for entry in entries} for name in layout.places}
     marks = {n: decimal_mark(e.layout.value(e.row, n) for e in entries) for n in NUMBERS if n in placed}
+    if "time" in placed:
+        marks["time"] = date_order(entry.layout.value(entry.row, "time") for entry in entries)
     has_ids = any(entry.given for entry in entries)
     cases: list[Case] = []
     present: set[str] = set()

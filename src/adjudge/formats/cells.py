@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from adjudge.core.errors import InputError
@@ -125,6 +125,7 @@ def _readings(text: str) -> dict[str, float]:
 
 
 _DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?!\d)")
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}")
 _NAMED_MONTH = re.compile(
     r"(?:[a-z]{3,9},? )??(?:(\d{1,2})[ -]([a-z]{3,9})\.?|([a-z]{3,9})\.? (\d{1,2})),?[ -](\d{4})"
 )
@@ -132,8 +133,11 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _CLOCK = re.compile(r"[t, ]+(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(?:z|utc|gmt)?([-+][\d:]+)?")
 
 
-def read_time(value: Any) -> datetime | None:
-    """In UTC, which is also the zone of a time that names none. A number counts from 1970."""
+def read_time(value: Any, order: str | None = None) -> datetime | None:
+    """In UTC, which is also the zone of a time that names none. A number counts from 1970.
+
+    `order` is the column's, from `date_order`. Without one, `01/02/2026` is refused as ambiguous.
+    """
     with suppress(ValueError, OverflowError, OSError):
         if type(value) is str and value[4:5] == "-":
             with suppress(ValueError):
@@ -141,7 +145,7 @@ def read_time(value: Any) -> datetime | None:
         if (text := _normal(value)) in _NO_VALUE:
             return None
         if not re.fullmatch(r"\d{9,19}(?:\.\d+)?", text):
-            return _in_utc(datetime.fromisoformat(_as_iso(text)))
+            return _in_utc(datetime.fromisoformat(_as_iso(text, order)))
         seconds = float(text)
         while seconds > 1e11:  # milliseconds, microseconds or nanoseconds
             seconds /= 1000
@@ -151,11 +155,32 @@ def read_time(value: Any) -> datetime | None:
     )
 
 
+def date_order(values: Iterable[Any]) -> str | None:
+    """`dmy` or `mdy`, if a column's unambiguous dates agree on one."""
+    orders = set()
+    for value in values:
+        if isinstance(value, str) and (found := _YEAR_LAST.match(value.strip())):
+            if int(found[1]) > 12:
+                orders.add("dmy")
+            if int(found[2]) > 12:
+                orders.add("mdy")
+    return orders.pop() if len(orders) == 1 else None
+
+
+def is_stamp(value: Any) -> bool:
+    """Whether a `time` can be a point in time, and is not a duration or a time of day."""
+    if type(value) is str:
+        if len(value) < 10:
+            return bool(_YEAR_LAST.match(value))
+        return "." not in value[:4] or value.count(".") > 1
+    return value > 1e8 if isinstance(value, (int, float)) else isinstance(value, date)
+
+
 def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _as_iso(text: str) -> str:
+def _as_iso(text: str, order: str | None) -> str:
     if found := _NAMED_MONTH.match(text):
         year, day = int(found[5]), int(found[1] or found[4])
         month = _MONTHS.index((found[2] or found[3])[:3]) + 1
@@ -165,15 +190,16 @@ def _as_iso(text: str) -> str:
         year, month, day = map(int, found.group(1, 3, 4))
     else:
         day, month, year = map(int, found.group(1, 3, 4))
-        if year < 1000 or (found[2] != "." and day != month and max(day, month) <= 12):
+        either = found[2] != "." and day != month and max(day, month) <= 12
+        if year < 1000 or (either and not order):
             raise InputError(f"{text!r} is ambiguous: which is the day? Write dates as 2026-01-31.")
-        if month > 12:
+        if month > 12 or order == "mdy":
             day, month = month, day
-    date, rest = f"{year:04}-{month:02}-{day:02}", text[found.end() :]
+    iso, rest = f"{year:04}-{month:02}-{day:02}", text[found.end() :]
     if not (clock := _CLOCK.fullmatch(rest)):
-        return date + rest
+        return iso + rest
     hour = int(clock[1]) % 12 + 12 * (clock[3] == "pm") if clock[3] else int(clock[1])
-    return f"{date}T{hour:02}{clock[2]}{clock[4] or ''}"
+    return f"{iso}T{hour:02}{clock[2]}{clock[4] or ''}"
 
 
 def read_since(value: str) -> datetime:

@@ -8,9 +8,9 @@ from typing import Any
 
 from adjudge.core.case import Message
 from adjudge.core.errors import InputError
-from adjudge.formats.cells import read_bool, read_list, read_name, read_number, read_text, read_time
+from adjudge.formats.cells import is_stamp, read_bool, read_list, read_name, read_number, read_text, read_time
 from adjudge.formats.columns import Place, checked_mapping, find_places, squeezed
-from adjudge.formats.logs import exchange_fields, is_stamp, request_messages
+from adjudge.formats.logs import exchange_fields, request_messages
 from adjudge.formats.messages import read_history, read_passages, read_tool_calls, reply_messages
 from adjudge.formats.values import Row, follow, path_steps, plain, structure
 
@@ -56,15 +56,15 @@ class Layout:
     def fields(
         self, row: Row, marks: Mapping[str, str | None] | None = None, *, texts_only: bool = False
     ) -> Fields:
-        """`marks` are the decimal marks of the columns with numbers."""
+        """`marks` are what whole columns settle: the decimal mark of a number, and the order in a date."""
         fields: Fields = {}
         name = ""
         try:
             for name, read in self._readers.items():
                 fields[name] = read(self._getters[name](row))
             for name in () if texts_only else self._measures:
-                value = self.value(row, name)
-                fields[name] = self._time(value) if name == "time" else self._number(name, value, marks or {})
+                value, mark = self.value(row, name), (marks or {}).get(name)
+                fields[name] = self._time(value, mark) if name == "time" else self._number(name, value, mark)
             name = self._talk
             nested, replaced = self._nested(row)
         except InputError as error:
@@ -76,16 +76,16 @@ class Layout:
         stated = {name: value for name, value in fields.items() if value or name not in nested}
         return {name: value for name, value in nested.items() if self.mapping.get(name) != ""} | stated
 
-    def _number(self, name: str, value: Any, marks: Mapping[str, str | None]) -> float | None:
+    def _number(self, name: str, value: Any, mark: str | None) -> float | None:
         milliseconds = self._names[name].endswith("ms") or str(self.places[name]).endswith("_ms")
         if isinstance(value, str) and (unit := _UNITS[name].search(value)):
             value, milliseconds = _UNITS[name].sub("", value), unit[0].lower() == "ms"
-        number = read_number(value, marks.get(name))
+        number = read_number(value, mark)
         return number / 1000 if number and milliseconds and name == "latency" else number
 
-    def _time(self, value: Any) -> str | None:
+    def _time(self, value: Any, order: str | None) -> str | None:
         try:
-            moment = read_time(value)
+            moment = read_time(value, order)
         except InputError:
             if "time" not in self.mapping and (self.is_test_set or not is_stamp(value)):
                 return None  # `time` or `date` may mean anything there, and no verdict rests on it
@@ -182,8 +182,9 @@ def _facts(value: Any) -> tuple[str, ...] | None:
 
 
 def _piped(value: Any) -> tuple[str, ...]:
-    """DeepEval joins passages with `|` in its flat files."""
-    return read_passages(value.split("|") if isinstance(value, str) and read_list(value) is None else value)
+    """DeepEval joins passages with `|` in its flat files. The bars of a Markdown table join nothing."""
+    joined = isinstance(value, str) and read_list(value) is None and not _TABLE_RULE.search(value)
+    return read_passages(value.split("|") if joined else value)
 
 
 def _names(items: Iterable[Any]) -> tuple[str, ...]:
@@ -210,6 +211,7 @@ def _ids(value: Any) -> tuple[str, ...]:
     return _names(id for part in parts for id in (part.split(",") if _ID_LIST.fullmatch(part) else [part]))
 
 
+_TABLE_RULE = re.compile(r"\| ?:?-+:? ?\|")
 _ID_LIST = re.compile(r"[^\s,]++(?:\s*+,\s*+[^\s,]*+)++")
 _UNITS = {"cost": re.compile(r"\$|usd", re.I), "latency": re.compile(r"(?:ms|s|sec|seconds)$", re.I)}
 _IGNORABLE = (*NUMBERS, "time", "answerable", "history", "tool_calls", "messages")

@@ -4,9 +4,9 @@ import unicodedata
 from typing import Any
 
 from adjudge.core.digest import digest
-from adjudge.formats.cells import read_name, read_text
+from adjudge.formats.cells import is_stamp, read_name, read_text
 from adjudge.formats.fields import Layout
-from adjudge.formats.logs import body, is_stamp, request_messages, response_time
+from adjudge.formats.logs import body, request_messages, response_time
 from adjudge.formats.values import Row, plain, structure
 
 _LENGTH = 12
@@ -74,7 +74,7 @@ def _plain_talk(layout: Layout, row: Row) -> tuple[str, list[tuple[str, str]]] |
     talk: list[tuple[str, str]] = []
     asked = -1
     for message in messages:
-        if type(message) is not dict or type(text := message.get("content")) is not str or not text:
+        if type(message) is not dict or type(content := message.get("content")) is not str or not content:
             return None
         if (role := message.get("role")) == "user":
             asked = len(talk)
@@ -82,7 +82,7 @@ def _plain_talk(layout: Layout, row: Row) -> tuple[str, list[tuple[str, str]]] |
             continue
         elif role != "assistant":
             return None
-        talk.append((role, text))
+        talk.append((role, content))
     if asked < 0:
         return None
     history = [(role, said) for role, text in talk[:asked] if (said := read_text(text))] if asked else []

@@ -1,9 +1,8 @@
 """A request to a model and its response, as an application logs them."""
 
-from datetime import date
-from functools import cache
 from typing import Any
 
+from adjudge.core.prices import Tokens, cost_at, listed_rates
 from adjudge.formats.cells import read_list, read_text, read_time
 from adjudge.formats.messages import conversation_fields, first, is_conversation
 from adjudge.formats.values import Row, structure
@@ -32,13 +31,6 @@ def body(response: Any) -> Row:
     if not isinstance(response, dict):
         return {}
     return inner if isinstance(inner := response.get("body"), dict) else response
-
-
-def is_stamp(value: Any) -> bool:
-    """Whether a `time` can be a point in time, and is not a duration or a time of day."""
-    if type(value) is str:
-        return len(value) > 9 and ("." not in value[:4] or value.count(".") > 1)
-    return value > 1e8 if isinstance(value, (int, float)) else isinstance(value, date)
 
 
 def response_time(response: Any) -> Any:
@@ -84,28 +76,7 @@ def count(value: Any) -> int:
 def list_price(
     model: str, input_tokens: int, output_tokens: int, cached: int = 0, written: int = 0
 ) -> float | None:
-    """In dollars, at today's prices. None for a model that the price table lacks, or without token counts."""
-    if not input_tokens or (prices := _prices(model)) is None:
+    """In dollars, at today's prices. None for an unknown model, or without counts that add up."""
+    if not input_tokens or cached + written > input_tokens:
         return None
-    from genai_prices import Usage
-
-    usage = Usage(
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
-        cache_read_tokens=cached,
-        cache_write_tokens=written,
-    )
-    try:
-        return float(prices.calc_price(usage)["total_price"])
-    except ValueError:  # counts that contradict each other
-        return None
-
-
-@cache
-def _prices(model: str) -> Any:
-    from genai_prices import Usage, calc_price
-
-    try:
-        return calc_price(Usage(input_tokens=1, output_tokens=1), model).model_price
-    except LookupError:
-        return None
+    return cost_at(listed_rates(None, model), Tokens(input_tokens, output_tokens, cached, written))

@@ -1,0 +1,67 @@
+"""What tokens cost. The table's rates are looked up once, since its own arithmetic is slow."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+
+class Tokens(NamedTuple):
+    input: int = 0
+    output: int = 0
+    cached: int = 0  # the part of `input` that was read from the prompt cache
+    written: int = 0  # the part of `input` that was written to it
+    reasoning: int = 0  # the part of `output` that went on reasoning
+
+
+class Rates(NamedTuple):
+    """Dollars for a million tokens, in prompts of more than `above` tokens."""
+
+    above: int
+    input: float
+    output: float
+    cached: float
+    written: float
+    request: float = 0.0  # dollars
+
+
+def cost_at(tiers: Sequence[Rates], tokens: Tokens) -> float | None:
+    """In dollars. None without rates."""
+    rates = next((each for each in reversed(tiers) if tokens.input > each.above), None)
+    if rates is None:
+        return None
+    fresh = max(0, tokens.input - tokens.cached - tokens.written)
+    prompt = fresh * rates.input + tokens.cached * rates.cached + tokens.written * rates.written
+    return (prompt + tokens.output * rates.output) / 1e6 + rates.request
+
+
+@lru_cache(maxsize=256)
+def listed_rates(provider: str | None, model: str, batch: bool = False) -> tuple[Rates, ...]:
+    """Lowest tier first; none for a model that the table lacks. Without a provider, the name has to tell."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        _, entry = get_snapshot().find_provider_model(model, None, provider, None)
+    except LookupError:
+        return ()
+    now = datetime.now(UTC)
+    price = entry.get_prices(now, {"processing": "batch"} if batch else None)
+    if batch and price == entry.get_prices(now):  # the table has no batch rate for this model
+        return tuple(Rates(r.above, *(x / 2 for x in r[1:])) for r in listed_rates(provider, model, False))
+    prompt = price.input_mtok
+    if prompt is None:
+        return ()
+    parts = [
+        prompt,
+        price.output_mtok or 0,
+        price.cache_read_mtok or prompt,
+        price.cache_write_mtok or prompt,
+    ]
+    starts = sorted({-1, *(tier.start for part in parts for tier in getattr(part, "tiers", ()))})
+    request = _at(price.requests_kcount or 0, -1) / 1000
+    return tuple(Rates._make((start, *(_at(part, start) for part in parts), request)) for start in starts)
+
+
+def _at(price: Any, start: int) -> float:
+    reached = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= start]
+    return float(reached[-1] if reached else getattr(price, "base", price))
