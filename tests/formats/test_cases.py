@@ -247,3 +247,30 @@ def test_equal_texts_are_stored_once():
     Path("t.csv").write_text("question,reference\nQ,The same text\nR,The same text\n")
     first, second = read_cases("t.csv").cases
     assert first.reference[0] is second.reference[0] is second.row["reference"]
+
+
+@pytest.mark.parametrize("cells", [("14/03/2026", "02/03/2026"), ("3/14/2026", "3/2/2026")])
+def test_a_column_settles_which_is_the_day(cells):
+    cases = read_cases([{"question": "Q", "date": cell} for cell in cells]).cases
+    assert [case.time[:10] for case in cases] == ["2026-03-14", "2026-03-02"]
+
+
+@pytest.mark.parametrize("cells", [("3/2/2026",), ("14/03/2026", "03/14/2026", "02/03/2026")])
+def test_dates_that_their_column_does_not_settle_are_refused(cells):
+    with pytest.raises(InputError, match="which is the day"):
+        read_cases([{"question": "Q", "date": cell} for cell in cells])
+
+
+@pytest.mark.parametrize("other", ["response", "output"])
+def test_an_answer_that_may_be_the_reference_is_never_judged_unasked(other):
+    rows = [{"question": "Q", "answer": "R", other: "A"}]
+    with pytest.raises(InputError, match="--map reference=answer"):
+        read_cases(rows)
+    [case] = read_cases(rows, {"reference": "answer"}).cases
+    assert (case.answer, case.reference) == ("A", ("R",))
+    assert read_cases(rows, {"answer": "answer"}).cases[0].answer == "R"
+
+
+def test_a_markdown_table_is_one_passage():
+    table = "| Size | Price |\n| --- | --- |\n| S | 5 |"
+    assert case_fields({"retrieval_context": table})["contexts"] == (table,)

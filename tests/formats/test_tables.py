@@ -203,6 +203,7 @@ BROKEN = [
     ("t.json", '[\n{"a": 1}\n{"a": 2}]', "line 3: not valid JSON"),
     ("t.json", '["Why?"]', "item 1 must have named values"),
     ("t.json", '{"question": ["a"], "answer": []}', "differ in length"),
+    ("t.yaml", "- question: Grüße\r\n  answer: Für Größe #12 ja\r\n", "line 2: YAML would drop '#12'"),
     ("t.yaml", "just words", "list of rows"),
     ("t.xlsx", "question,answer", "cannot be opened as a workbook"),
     ("t.parquet", "question,answer", "cannot be read as Parquet"),
@@ -245,3 +246,18 @@ def test_a_column_settles_its_ambiguous_numbers():
 )  # fmt: skip
 def test_times(cell):
     assert read_time(cell).isoformat() == "2026-03-14T21:30:00+00:00"
+
+
+def test_windows_text_that_is_rich_in_accents():
+    Path("t.csv").write_bytes("question;answer\r\nHääyöaie?;päättää\r\n".encode("cp1252"))
+    assert read_table("t.csv").rows == [{"question": "Hääyöaie?", "answer": "päättää"}]
+
+
+def test_the_rule_of_a_markdown_table_is_no_row():
+    Path("t.md").write_text("| question | answer |\n|---|:-:|\n| a | b |\n")
+    assert [row["question"].strip() for row in read_table("t.md", known=KNOWN).rows] == ["a"]
+
+
+def test_number_signs_that_yaml_keeps_and_real_comments_pass():
+    Path("t.yaml").write_text("#1\n- a: 'Order #12' #2\n  b: No#3 # 4\n  c: |\n    Step #5\n  #6\n")
+    assert read_table("t.yaml").rows == [{"a": "Order #12", "b": "No#3", "c": "Step #5\n"}]

@@ -17,6 +17,7 @@ MAX_ALIASED_VALUES = 1_000_000
 MAX_ALIASED_CHARACTERS = 200_000_000
 
 _TAG = "tag:yaml.org,2002:"
+_NUMBER_SIGN = re.compile(r"[ \t]{1,9}(#\d\w*)")
 _PLAIN_SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -52,6 +53,24 @@ def parse_yaml(content: str | bytes, source: str, *, numbers: bool = True) -> An
         raise InputError(f"{source}: not valid YAML: {error.reason}. Save the file as UTF-8.") from None
     except (ValueError, KeyError) as error:  # from an explicit tag, as in `!!int x`
         raise InputError(f"{source}: a value does not fit its `!!` tag: {error}.") from None
+
+
+def check_comments(text: str, source: str) -> None:
+    """In `question: Where is order #12?`, YAML takes the number for a comment and drops it without a word."""
+    if not _NUMBER_SIGN.search(text):
+        return
+    import yaml
+
+    lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", text)
+    events: Any = yaml.parse(text, _loader(False))
+    for event in events:
+        line, column = event.end_mark.line, event.end_mark.column
+        unquoted = isinstance(event, yaml.ScalarEvent) and not event.style
+        if unquoted and line < len(lines) and (cut := _NUMBER_SIGN.match(lines[line], column)):
+            raise InputError(
+                f"{source}, line {line + 1}: YAML would drop {cut[1]!r} and the rest of the line. "
+                "Put the text in quotes or, if this is a comment, a space after the #."
+            )
 
 
 def _advice(problem: str) -> str:

@@ -112,8 +112,21 @@ def _mapped(name: str, path: str, by_name: Mapping[str, list[str]]) -> Place | N
 
 def _only(name: str, columns: list[str]) -> str:
     if len(columns) > 1:
-        raise InputError(
-            f"the {name} could be in {' or '.join(map(repr, columns))}. "
-            f"Choose one, as in --map {name}={columns[-1]}"
-        )
+        raise _ambiguous(name, columns)
     return columns[0]
+
+
+def check_answer(columns: Iterable[str], places: Mapping[str, Place]) -> None:
+    """In a file without a reference, `answer` beside `output` may well be the reference."""
+    if "reference" in places or "answer" not in places or squeezed(places["answer"].column) != "answer":
+        return
+    taken = {place.column for place in places.values()}
+    if rivals := [each for each in columns if squeezed(each) in ALIASES["answer"][-1] and each not in taken]:
+        raise _ambiguous("answer", [places["answer"].column, *rivals])
+
+
+def _ambiguous(name: str, columns: list[str]) -> InputError:
+    listed, advice = " or ".join(map(repr, columns)), f"Choose one, as in --map {name}={columns[-1]}"
+    if name == "answer" and squeezed(columns[0]) == "answer":
+        advice += f". If {columns[0]!r} holds the right answers, give --map reference={columns[0]}"
+    return InputError(f"the {name} could be in {listed}. {advice}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from adjudge.core.errors import InputError
 from adjudge.core.run import RunData
-from adjudge.formats.atomic import atomic_write as atomic_write
+from adjudge.formats.atomic import atomic_write
 from adjudge.formats.delimited import write_delimited
 from adjudge.formats.parquet import require_pyarrow, write_parquet
 from adjudge.formats.runfile import result_cells, result_columns, run_rows

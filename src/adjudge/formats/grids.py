@@ -16,7 +16,7 @@ Line = tuple[int, list[Any]]  # a row's number, as a spreadsheet shows it, and i
 
 _log = logging.getLogger("adjudge")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum|average", re.IGNORECASE)
-_UNIT = re.compile(r"[(\[]?(?:-|%|\$|€|usd|eur|m?s|sec|seconds|tokens)[)\]]?", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]?(?::?-+:?|%|\$|€|usd|eur|m?s|sec|seconds|tokens)[)\]]?", re.IGNORECASE)
 _FIGURE = re.compile(r"[-+\d.,%$€ ]+(?:e[-+]?\d+)?")
 
 
@@ -56,7 +56,7 @@ def named_rows(
     unnamed = [column for column, cell in zip(names, header[1], strict=True) if not filled([cell])]
     lines = iter(body)
     if (held := next(lines, None)) and _is_units(held[1]):
-        _log.warning("%s, row %d holds units, and is left out.", name, held[0])
+        _log.warning("%s, row %d holds units or dashes, and is left out.", name, held[0])
         held = None
     for line in chain(lines, [None]):
         if held and line is None and _is_total(held[1]):

@@ -9,6 +9,7 @@ from datetime import datetime
 from adjudge.core.errors import InputError, NothingNew
 from adjudge.core.text import plural
 from adjudge.formats.cells import read_name, read_time
+from adjudge.formats.columns import check_answer
 from adjudge.formats.documents import CutOff
 from adjudge.formats.fields import Layout
 from adjudge.formats.identity import content_id, request_id
@@ -89,7 +90,10 @@ class Intake:
             return None
         if len(self._layouts) == _MAX_LAYOUTS:
             self._layouts.clear()
-        return self._layouts.setdefault(tuple(row), Layout(map(str, row), self._mapping))
+        layout = self._layouts[tuple(row)] = Layout(map(str, row), self._mapping)
+        if "answer" not in self._mapping:
+            check_answer(map(str, row), layout.places)
+        return layout
 
     def _offer(self, row: Row, layout: Layout, reader: Reader, number: int) -> None:
         given = logged = False
@@ -147,5 +151,5 @@ class Intake:
             )
         options = ["--since"] * bool(self._selection.since) + ["--sample"] * self._selection.sampling
         after = f" after {' and '.join(options)}" if options else ""
-        error = NothingNew if self._selection.since else InputError
-        raise error(f"{self._name}: no case is left{after}.{left_out}")
+        kind = NothingNew if self._selection.since else InputError
+        raise kind(f"{self._name}: no case is left{after}.{left_out}")

@@ -92,7 +92,8 @@ def _is_utf8(stream: IO[bytes], whole: bool) -> bool:
 def _decode(content: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=_ENCODINGS).best()
+    # Its test for garbled text is off, since Finnish and Icelandic fail it.
+    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf")).best()
     if match is None or (match.encoding == "cp1252" and _NOT_WESTERN.search(content)):
         line = content.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
         raise InputError(

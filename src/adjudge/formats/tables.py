@@ -11,7 +11,7 @@ from typing import IO, Any, Protocol, TypeAlias
 
 from adjudge.core.case import column_key
 from adjudge.core.errors import InputError, suggestion
-from adjudge.core.yaml_file import parse_yaml
+from adjudge.core.yaml_file import check_comments, parse_yaml
 from adjudge.formats.cells import decimal_mark, read_number
 from adjudge.formats.delimited import read_delimited
 from adjudge.formats.documents import document_rows, holds_json_lines, read_json, read_json_lines
@@ -105,6 +105,7 @@ class Reader:
         if suffix in (".yaml", ".yml") or (suffix not in _DELIMITED and re.match(rb"---|- +\w+:", start)):
             content = read_whole(as_utf8(stream, self.name, whole=True), self.name)
             document = parse_yaml(content, self.name, numbers=False)
+            check_comments(content.decode(), self.name)
         elif suffix not in _JSON and not re.match(rb'\[?\s*\{\s*"', start):
             return read_delimited(as_utf8(stream, self.name, whole=True), self.name, self._known)
         elif holds_json_lines(stream, suffix):
