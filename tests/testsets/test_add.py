@@ -173,3 +173,15 @@ def test_the_command_adds_from_a_run_or_a_log(cli):
     ]:
         ended = cli("cases", "add", "set.csv", *arguments)
         assert ended.status == 2 and cause in ended.words
+
+
+def test_a_run_file_gives_the_cases_as_the_run_read_them(cli):
+    rows = [{"id": "a", "Frage": "Offen?", "answer": "Ja", "response": "Ja"}]
+    mapping = {"question": "Frage", "reference": "answer"}
+    adjudge.evaluate(rows, "equals", map=mapping, out="run.jsonl")
+    assert "No case has that outcome" in cli("cases", "add", "set.csv", "--outcome", "fail").words
+    adjudge.add_cases("set.csv", "run.jsonl", ids="a")
+    [case] = read_cases("set.csv").cases
+    assert (case.question, case.reference) == ("Offen?", ("Ja",))
+    assert "no such file" in cli("cases", "add", "set.csv", "--from", "lgo.csv", "--all").words
+    assert "not a run" in cli("cases", "add", "new.csv", "--from", "set.csv", "--outcome", "fail").words

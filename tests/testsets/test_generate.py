@@ -8,6 +8,7 @@ from replies import field
 
 import adjudge
 from adjudge.formats.cases import read_cases
+from adjudge.formats.knowledge import read_knowledge
 
 JUDGE = ("--judge", "openai:gpt-5.4-mini")
 FAQ = """Doc ID;Question;Answer
@@ -157,3 +158,16 @@ def test_the_budget_stops_it_and_a_failed_source_is_asked_again(cli, fake):
 def test_bad_input_is_named_before_any_call(cli, fake, arguments, cause):
     ended = cli("cases", "generate", *arguments)
     assert ended.status == 2 and cause in ended.words and not fake.requests
+
+
+def test_underlined_titles_are_headings():
+    Path("a.rst").write_text(
+        "=====\nGuide\n=====\n\nWe ship to Norway in five days.\n\n"
+        "Returns\n~~~~~~~\n\nReturn anything within\nthirty days.\n\n"
+        "Refunds\n---\nRefunds take five business days.\n"
+    )
+    assert [(entry.title, entry.text) for entry in read_knowledge("a.rst")] == [
+        ("a: Guide", "We ship to Norway in five days."),
+        ("a: Returns", "Return anything within thirty days."),
+        ("a: Refunds", "Refunds take five business days."),
+    ]

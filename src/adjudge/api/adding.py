@@ -12,8 +12,9 @@ from adjudge.api.runs import Run, RunName, load_run
 from adjudge.core.case import Case
 from adjudge.core.digest import digest
 from adjudge.core.errors import InputError, suggestion
-from adjudge.formats.append import check_appendable, locked
+from adjudge.formats.append import SUFFIXES, check_appendable, locked
 from adjudge.formats.cases import read_cases
+from adjudge.formats.runfile import is_run_file
 from adjudge.formats.testsets import CaseFile
 from adjudge.store.database import Location
 
@@ -79,16 +80,22 @@ def _from_run_or_log(
     mapping: Mapping[str, str] | None,
     store: Location,
 ) -> list[Case]:
-    names_files = isinstance(source, os.PathLike) or (
-        isinstance(source, str) and (source == "-" or "*" in source or Path(source).is_file())
-    )
-    if names_files and not (outcome or criterion):  # a run's file reads as cases too
+    if _is_log(source):
+        if outcome or criterion:
+            raise InputError(f"{source} is not a run, so it has no outcomes. Choose with --case ID or --all.")
         log = read_cases(str(source), mapping)
         return _with_ids(log.cases, ids, log.source)
     run = load_run(source, store=store)
     cases = _with_ids([case for case, _ in run.results], ids, f"Run {run.info.label}")
     matching = {case.id for case, _ in run.select(outcome, criterion)}
     return [case for case in cases if case.id in matching]
+
+
+def _is_log(source: RunName) -> bool:
+    """Or any other file of cases, but not one that holds a run."""
+    if source is None or isinstance(source, Run) or is_run_file(path := Path(source).expanduser()):
+        return False
+    return source == "-" or "*" in str(source) or path.is_file() or path.suffix.lower() in SUFFIXES
 
 
 def _with_ids(cases: list[Case], ids: Sequence[str], where: str) -> list[Case]:

@@ -103,12 +103,8 @@ generate_cases = blocking(agenerate_cases)
 def _check_out(out: str | os.PathLike[str] | None, source: Source, may_exist: bool) -> None:
     if not out:
         return
-    check_output(out)
-    if not (file := Path(out).expanduser()).exists():
-        return
-    if isinstance(source, str | os.PathLike) and Path(source).expanduser().resolve() == file.resolve():
-        raise InputError(f"--out would overwrite the source, {out}. Name another file.")
-    if not may_exist:
+    check_output(out, source)
+    if Path(out).expanduser().exists() and not may_exist:
         raise InputError(
             f"{out} exists. Name another file with --out, which `adjudge cases add {out} --from FILE --all` "
             "can merge into it, or replace it with --overwrite."

@@ -7,18 +7,17 @@ import re
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 
 from adjudge.core.case import column_key
 from adjudge.core.errors import InputError
-from adjudge.formats.delimited import csv_cell
-from adjudge.formats.grids import HEAD_ROWS
+from adjudge.formats.delimited import csv_cell, find_dialect
 from adjudge.formats.streams import as_utf8
 from adjudge.formats.values import Row, json_line, to_json
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".yaml", ".yml")
-_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030", "cp949", "cp950")
+_DELIMITED = (".csv", ".tsv")
+_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "cp1252")
 _LOCK_SECONDS = 120
 
 
@@ -72,13 +71,16 @@ class TextFile:
         self._newline = found[0] if (found := re.search(r"\r\n?|\n", self._text)) else "\n"
         self._separator = "\t" if self._suffix == ".tsv" else ","
         self.header: list[str] | None = None
-        if self._suffix in (".csv", ".tsv") and self._text.strip():
-            self._separator, self.header = self._find_header(frozenset(map(column_key, known)))
+        names = frozenset(map(column_key, known))
+        if self._suffix in _DELIMITED and (dialect := find_dialect(io.BytesIO(self._text.encode()), names)):
+            if names.isdisjoint(map(column_key, dialect.header)):
+                raise InputError(f"{path} has no column `question`. Name it with --map question=COLUMN")
+            self._separator, self.header = dialect.separator, dialect.header
 
     def extended(self, rows: Sequence[Row]) -> bytes:
         """The content with the rows added. The caller checks that it reads back as meant."""
         text, tail = self._text, ""
-        if self._suffix in (".csv", ".tsv"):
+        if self._suffix in _DELIMITED:
             added = self._delimited(rows)
         elif self._suffix in (".yaml", ".yml"):
             added = self._yaml(rows)
@@ -106,18 +108,6 @@ class TextFile:
                     return encoding
         raise InputError(f"Cannot keep the encoding of {self.path}. Save it as UTF-8.")
 
-    def _find_header(self, known: frozenset[str]) -> tuple[str, list[str]]:
-        best: tuple[int, str, list[str]] = (0, self._separator, [])
-        for separator in dict.fromkeys(self._separator + ",;\t|"):
-            lines = io.StringIO(self._text[: 1 << 16], newline="")
-            with suppress(csv.Error):
-                for cells in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEAD_ROWS):
-                    if (hits := len(known.intersection(map(column_key, cells)))) > best[0]:
-                        best = hits, separator, [cell.strip() for cell in cells]
-        if not best[0]:
-            raise InputError(f"{self.path} has no column `question`. Name it with --map question=COLUMN")
-        return best[1:]
-
     def _delimited(self, rows: Sequence[Row]) -> str:
         columns = self.header or list(dict.fromkeys(column for row in rows for column in row))
         lines = [] if self.header else [columns]
@@ -125,9 +115,8 @@ class TextFile:
         written = []
         for cells in lines:
             # The writer quotes a line break only if it is part of its own line end.
-            csv.writer(line := io.StringIO(), delimiter=self._separator, lineterminator="\r\n").writerow(
-                cells
-            )
+            line = io.StringIO()
+            csv.writer(line, delimiter=self._separator, lineterminator="\r\n").writerow(cells)
             written.append(line.getvalue().removesuffix("\r\n") + self._newline)
         return "".join(written)
 

@@ -23,30 +23,34 @@ _FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+[-=+@])")
 _SIGNED_NUMBER = re.compile(r"[-+][0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
 
-class _Layout(NamedTuple):
-    fit: tuple[int, bool, float, int]
+class Dialect(NamedTuple):
+    fit: tuple[int, bool, float, int]  # the best is the highest
     separator: str
     padded: bool  # a space follows each separator
     header_at: int
+    header: list[str]
 
 
 def read_delimited(stream: IO[bytes], name: str, known: frozenset[str]) -> Iterator[tuple[int, Row]]:
+    if dialect := find_dialect(stream, known):
+        lines = islice(_lines(stream, name, dialect), dialect.header_at, None)
+        if header := next(lines, None):
+            yield from named_rows(header, _even(header, lines, name, known), name, known)
+
+
+def find_dialect(stream: IO[bytes], known: frozenset[str]) -> Dialect | None:
+    """None for a blank file. Reads past Excel's `sep=` line, and no further."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     separators = ",;\t|"
     if hint := re.match(rb'"?sep=([,;\t|])"?[,;]*\r?\n', peek(stream, 200), re.IGNORECASE):
         separators = hint[1].decode()
         stream.read(hint.end())
     sample = peek(stream, 1 << 16).decode(errors="ignore")
-    layouts = [layout for separator in separators if (layout := _try(sample, separator, known))]
-    if not layouts:
-        return
-    layout = max(layouts, key=lambda layout: layout.fit)
-    lines = islice(_lines(stream, name, layout), layout.header_at, None)
-    if header := next(lines, None):
-        yield from named_rows(header, _even(header, lines, name, known), name, known)
+    dialects = filter(None, (_try(sample, separator, known) for separator in separators))
+    return max(dialects, key=lambda dialect: dialect.fit, default=None)
 
 
-def _try(sample: str, separator: str, known: frozenset[str]) -> _Layout | None:
+def _try(sample: str, separator: str, known: frozenset[str]) -> Dialect | None:
     head: list[Line] = []
     with suppress(csv.Error):
         reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
@@ -60,13 +64,13 @@ def _try(sample: str, separator: str, known: frozenset[str]) -> _Layout | None:
     padded = len(names) > 1 and f"{names[0]}{separator} " in sample[:2000].replace('"', "")
     split = len(filled(names)) > 1 and (header.at == 0 or even > 0.9)
     fit = (header.known, split, even, len(names))
-    return _Layout(fit, separator, padded, header.at)
+    return Dialect(fit, separator, padded, header.at, [name.strip() for name in names])
 
 
-def _lines(stream: IO[bytes], name: str, layout: _Layout) -> Iterator[Line]:
+def _lines(stream: IO[bytes], name: str, dialect: Dialect) -> Iterator[Line]:
     text = io.TextIOWrapper(stream, "utf-8", newline="")
     lines = iter(partial(text.readline, MAX_LINE), "")
-    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=layout.padded, strict=True)
+    reader = csv.reader(lines, delimiter=dialect.separator, skipinitialspace=dialect.padded, strict=True)
     number = 0
     try:
         for number, cells in enumerate(reader, 1):

@@ -28,6 +28,10 @@ _COLUMNS = {
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 _BLOCK = re.compile(r"^(?:[ \t]*(```|~~~).*?(?:\n[ \t]*\1[^\n]*|\Z)|[^\n]+)", re.MULTILINE | re.DOTALL)
 _HEADING = re.compile(r"#{1,6} +(.*)")
+# A title as reStructuredText or Markdown underlines it, perhaps with the same line above.
+_UNDERLINED = re.compile(
+    r"(?:\A|(?<=\n\n))(?:[-=~^*#]{4,}\n *)?(\w[^\n]*)\n(?:={3,}|-{3,}|([~^*#\"])\2{3,})[ \t]*$", re.MULTILINE
+)
 _LIST_ITEM = re.compile(r"\s*(?:[-*+|>]|\d+[.)] |```|~~~)")
 _log = logging.getLogger("adjudge")
 
@@ -110,7 +114,7 @@ def _passages(file: Path, id: str) -> Iterator[Entry]:
         (page := _Page()).feed(text)
         page.close()
         text = "".join(page.parts)
-    return _cut(id, file.stem, _FRONT_MATTER.sub("", text))
+    return _cut(id, file.stem, _UNDERLINED.sub(r"# \1", _FRONT_MATTER.sub("", text).lstrip()))
 
 
 def _cut(id: str, title: str, text: str) -> Iterator[Entry]:
@@ -137,16 +141,14 @@ def _paragraphs(text: str) -> Iterator[str]:
     lines: list[str] = []
     end = 0
     for block in _BLOCK.finditer(text):
-        line, closed = (
-            block[0].strip(),
-            bool(lines) and (_HEADING.match(lines[0]) or lines[0][:3] in ("```", "~~~")),
-        )
-        if lines and (
-            closed or not line or block.start() > end + 1 or _LIST_ITEM.match(line) or _HEADING.match(line)
-        ):
+        line = block[0].strip()
+        closed = lines and (_HEADING.match(lines[0]) or lines[0].startswith(("```", "~~~")))
+        opens = not line or block.start() > end + 1 or _LIST_ITEM.match(line) or _HEADING.match(line)
+        if lines and (closed or opens):
             yield " ".join(lines)
             lines = []
-        lines += [line] if line else []
+        if line:
+            lines.append(line)
         end = block.end()
     if lines:
         yield " ".join(lines)

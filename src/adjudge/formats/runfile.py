@@ -6,7 +6,9 @@ stands on the first line, so the diff of a renewed baseline shows what really ch
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from adjudge.core.case import Case
@@ -67,6 +69,12 @@ def run_rows(run: RunData) -> Iterator[Row]:
             shared = {}
 
 
+def is_run_file(path: Path) -> bool:
+    if path.suffix.lower() != ".jsonl" or not path.is_file():
+        return False
+    return any(RUN_KEY in row for _, row in islice(Reader(path), 1))
+
+
 def read_run(path: str | PathLike[str]) -> RunData:
     """The lines may be in any order, but all must be there, and from one run."""
     reader = Reader(path)
@@ -97,7 +105,8 @@ def read_run(path: str | PathLike[str]) -> RunData:
 
 def _survey(reader: Reader) -> tuple[int, Row, Row]:
     """The line that describes the run, and all usage. A pass of its own spares holding every line."""
-    heads, usage = [], {}
+    heads = []
+    usage: Row = {}
     for number, row in reader:
         if not isinstance(own := row.get(RUN_KEY), dict) or not isinstance(own.get("format"), int):
             raise InputError(

@@ -117,15 +117,19 @@ class CaseFile:
                 found = read_cases(draft, self._mapping).cases
             except InputError:
                 found = []
-        old, new = found[: len(self.cases)], found[len(self.cases) :]
-        if list(map(_gist, [*old, *new])) != list(map(_gist, [*self.cases, *cases])):
+        meant = [*self.cases, *cases]
+        if len(found) != len(meant) or not all(map(_same_test, found, meant)):
             raise InputError(
                 f"{self._file.path} would not read back right with rows at its end, so nothing was added. "
                 "It must end with its last case: remove any totals or notes, or add to another file."
             )
-        return new
+        return found[len(self.cases) :]
 
 
-def _gist(case: Case) -> Any:
-    texts = (case.question or "", *(case.reference or ()), *(case.key_facts or ()))
-    return [text.split() for text in texts], case.expected_tool_calls
+def _same_test(read: Case, meant: Case) -> bool:
+    """Apart from spacing, which reading tidies."""
+    texts = [
+        (case.question or "", *(case.reference or ()), *(case.key_facts or ())) for case in (read, meant)
+    ]
+    same = texts[0] == texts[1] or [text.split() for text in texts[0]] == [text.split() for text in texts[1]]
+    return same and read.expected_tool_calls == meant.expected_tool_calls

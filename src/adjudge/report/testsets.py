@@ -78,7 +78,9 @@ def _finding(title: str, count: int, details: str) -> RenderableType:
 
 def added_view(result: Mapping[str, Any]) -> RenderableType:
     added, duplicates = result["added"], result["duplicates"]
-    ids = f" ({_some(added)})" * bool(added)
+    if not added and not duplicates:
+        return text(f"No case has that outcome, so nothing was added to {result['file']}.")
+    ids = f" ({_some(added)})" if added else ""
     lines = [f"Added {plural(len(added), 'case')}{ids} to {result['file']}, which has {result['cases']:,}."]
     for each in duplicates[:_SHOWN]:
         advice = " Its reference differs: to correct it, edit the file." * each["reference_differs"]
