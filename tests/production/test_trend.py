@@ -91,6 +91,14 @@ def test_yesterdays_drop_is_not_hidden_by_todays_first_case():
     assert [drop["period"] for drop in adjudge.trend()["drops"]] == [str(TODAY - timedelta(1))]
 
 
+def test_cases_from_a_wrong_clock_do_not_silence_the_alarm():
+    today = (TODAY - MONDAY).days
+    for day, count, bad in [(today - 2, 40, 0), (today - 1, 40, 20), (today + 30, 1, 0), (today + 31, 1, 0)]:
+        log(day, count, bad)
+    cron()
+    assert [drop["period"] for drop in adjudge.trend("latest")["drops"]] == [str(TODAY - timedelta(1))]
+
+
 def test_a_new_judge_is_marked_and_never_compared_with_the_old(cli):
     log(0)
     cron()

@@ -94,9 +94,8 @@ class Timeline:
 
     def watched(self, today: date) -> list[date]:
         """The newest period. While that is still going on, also the one before, which may have just ended."""
-        return (
-            self.starts[-2:] if self.starts[-1] + timedelta(self._period.days) > today else self.starts[-1:]
-        )
+        begun = [start for start in self.starts if start <= today] or self.starts  # a clock may be wrong
+        return begun[-2:] if begun[-1] + timedelta(self._period.days) > today else begun[-1:]
 
     def comparisons(
         self, watched: Sequence[date], confidence: float, min_drop: float

@@ -40,6 +40,7 @@ def trend(
     `result` is "drop" if the newest period's rate is below the earlier ones' beyond noise, overall or in a
     slice. `review` draws that many cases of the last full week for people to label, once a week.
     """
+    period = period.lower()
     _check(period, last, confidence, min_drop, review)
     unit, today = PERIODS[period], datetime.now(UTC).date()
     shown = last or unit.shown
@@ -100,6 +101,7 @@ def _series(store: Store, name: str | None) -> tuple[list[StoredRun], list[str]]
             "if its times have an unusual name, add --map time=COLUMN"
         )
     names = list(dict.fromkeys(run.info.name for run in timed if run.info.name))
+    name = None if name == "latest" else name
     if name and name not in names:
         hint = suggestion(name, names) or f" There are: {', '.join(names[-20:]) or 'only unnamed ones'}."
         raise InputError(f"No run with times is named {name!r}.{hint}")

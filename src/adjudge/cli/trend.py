@@ -39,10 +39,11 @@ def trend(
     from adjudge.report.terminal import show
     from adjudge.report.trend import trend_view
 
-    columns = [column for column in by or () if column not in ("day", "week")]
+    periods = [each for each in by or () if each in ("day", "week")]  # as in `--by week`
+    columns = [each for each in by or () if each not in periods]
     found = api.trend(
         runs,
-        period=next((column for column in by or () if column not in columns), period),  # `--by week`
+        period=periods[0] if periods else period,
         last=last,
         by=columns,
         criteria=criteria or (),
@@ -64,4 +65,8 @@ def trend(
             say(f"Next: `adjudge review {shlex.quote(found['review']['run'])}{flag}`.")
         elif review and not found["review"]:
             say("No week has ended yet, so there is no sample to review.")
+        elif found["result"] == "no_baseline":
+            say(f"Next: judge the next {found['period']}'s log, or earlier ones, under the same --name.")
+        elif not review:
+            say("Next: --review 30 draws last week's cases for people to check the judge on.")
     raise Exit({"drop": 1, "incomplete": 3}.get(found["result"], 0))

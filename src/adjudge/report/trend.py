@@ -29,8 +29,8 @@ def _tables(trend: Mapping[str, Any], part: str | None, criteria: Points) -> Ite
     dropped = {(each["criterion"], each["slice"], each["period"]) for each in trend["drops"]}
     for name, points in criteria.items():
         title = name if part is None else f"{name}, {clip(part, 40)}"
-        spending = ("cost a case", "latency", "p95") * spent
-        view = table(title, "pass", "fail", "undecided", "pass rate", "95% interval", *spending, "")
+        spending = ("cost", "latency") if spent else ()
+        view = table(trend["period"], "pass", "fail", "undecided", "rate", "95% interval", *spending, "")
         notes = []
         for point in points:
             period, estimate = point["period"], point["pass_rate"]
@@ -38,20 +38,19 @@ def _tables(trend: Mapping[str, Any], part: str | None, criteria: Points) -> Ite
             mark = ("drop", "bold red") if (name, part, period) in dropped else ""
             if changes := point["judge_changed"]:
                 view.add_section()
-                notes.append(text((f"The judge changed in {period}: {'; '.join(changes)}.", "yellow")))
+                notes.append(text((f"* The judge changed in {period}: {'; '.join(changes)}.", "yellow")))
             cells = _spending(traffic[period]) if spent else []
             value = (percent(estimate["value"]), "bold")
-            add_row(
-                view, period, *counts, value, interval(estimate), *cells, mark or "new judge" * bool(changes)
-            )
+            add_row(view, period, *counts, value, interval(estimate), *cells, mark or "*" * bool(changes))
         if points:
-            yield Group(view, *notes, "")
+            yield Group(text((title, "bold")), view, *notes, "")
+    if spent:
+        yield text(("Cost is the mean for a case, and latency the median.", "dim"))
 
 
 def _spending(traffic: Mapping[str, Any]) -> list[str]:
     cost, latency = traffic["cost"], traffic["latency"]
-    seconds = [f"{latency[each]:.2f} s" if latency else UNKNOWN for each in ("median", "p95")]
-    return [dollars(cost["mean"]) if cost else UNKNOWN, *seconds]
+    return [dollars(cost["mean"]) if cost else UNKNOWN, f"{latency['median']:.2f} s" if latency else UNKNOWN]
 
 
 def _conclusion(trend: Mapping[str, Any]) -> Iterator[RenderableType]:
