@@ -173,7 +173,7 @@ def test_a_dry_run_spends_nothing(fake, cli):
         ("a.csv b.csv", "takes a language model"),
         ("a.csv", "no answer_a and answer_b"),
         ("a.csv a.csv", "one name"),
-        ("a.csv b.csv --out b.csv", "overwrite"),
+        ("a.csv b.csv --out b.csv", "it is the input"),
         ("a.csv missing.csv", "missing.csv"),
         ("a.csv --judge-column topic", "'t' is no verdict"),
         ("a.csv --judge-column topc", "Did you mean 'topic'"),

@@ -245,3 +245,31 @@ def test_a_wrong_set_up_spends_nothing(fake, config, message):
     with pytest.raises(adjudge.InputError, match=message):
         run_promptfoo(write(**{"providers": ["openai:gpt-4.1"], "tests": [one("a")]} | config))
     assert not fake.requests
+
+
+def test_the_embedded_judge_and_embedder_grade_where_no_grader_is_named():
+    context = {"query": "How long do refunds take?", "context": "Refunds reach you in five working days."}
+    tests = [
+        one(
+            text,
+            {"type": "context-faithfulness", "metric": "faithful"},
+            {"type": "context-recall", "value": text, "metric": "recalled"},
+            {"type": "similar", "value": "A refund takes five business days.", "metric": "alike"},
+            vars=context,
+        )
+        for text in ("Refunds take five working days.", "The shop sells live parrots.")
+    ]
+    run = run_promptfoo(write(tests=tests), progress=False)
+    assert [outcomes(run, name) for name in ("faithful", "recalled", "alike")] == [["pass", "fail"]] * 3
+
+
+def test_a_blank_threshold_is_refused():
+    with pytest.raises(adjudge.InputError, match="`pass_rate` must be a fraction"):
+        run_promptfoo(write(tests=[one("a", {"type": "is-json"})], thresholds={"pass_rate": None}))
+
+
+def test_a_baseline_is_rejudged_by_its_own_assertions(fake):
+    config = write(tests=[one("Hello", {"type": "llm-rubric", "value": "Greets", "metric": "warm"})])
+    old, new = (run_promptfoo(config, judge=f"openai:{each}") for each in ("gpt-5.4", "gpt-5.4-mini"))
+    decided = adjudge.gate(new, old, max_drop=0, rejudge=True)
+    assert (decided.result, decided.summary["baseline"]["judge"]) == ("pass", "openai:gpt-5.4-mini")

@@ -1,6 +1,8 @@
 """Pairing, what a comparison shows, and what makes two runs comparable."""
 
+import asyncio
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,8 @@ from scripted_runs import QUALITY, STYLE, ids, rows, run
 
 import adjudge
 from adjudge import InputError
+from adjudge.api.reopen import reopen_bench
+from adjudge.core.run import JudgeInfo
 
 MINI, LARGE = "openai:gpt-5.4-mini", "openai:gpt-5.4"
 RUBRIC = "name: polite\ninstructions: {}\nuses: [answer]\nscale: {{fail: Rude., pass: Polite.}}\npass: pass\n"
@@ -41,6 +45,13 @@ def test_cases_pair_by_id_or_question_in_any_order(old_ids, new_ids):
 def test_an_id_pairs_a_reworded_question_and_says_so():
     both = adjudge.compare(run("PP"), run("PF", question=lambda n: "Put anew?" if n else "Question  0?"))
     assert (both.summary["paired"], both.summary["reworded"]) == (2, ["c1"])
+
+
+def test_renumbered_rows_pair_by_their_questions():
+    shifted = rows("PPFNP", question=lambda n: f"Question {n - 1}?")
+    both = adjudge.compare(run("PFNP"), run(shifted))
+    assert (both.summary["paired"], both.summary["added"], both.summary["reworded"]) == (4, ["c0"], [])
+    assert not both.broke("quality") and not both.fixed("quality")
 
 
 def test_what_only_position_could_pair_is_refused():
@@ -85,10 +96,10 @@ def test_groups_widen_the_interval():
 def test_several_candidates_are_each_set_against_the_first(cli):
     for name, letters in {"a": "PPFF", "b": "PPPF", "c": "FFFE"}.items():
         run(letters, name)
-    ended = cli("compare", "a", "b", "c", "--json", "--markdown", "summary.md")
+    ended = cli("compare", "a", "b", "c", "--json", "--markdown", "reports/summary.md")
     changes = [each["criteria"]["quality"]["change"]["value"] for each in (ended.json, *ended.json["others"])]
     assert (ended.status, changes) == (3, [0.25, pytest.approx(-2 / 3)])
-    assert "c against a" in Path("summary.md").read_text("utf-8")
+    assert "c against a" in Path("reports/summary.md").read_text("utf-8")
     assert cli("compare", "a").status == 2
 
 
@@ -135,7 +146,7 @@ def test_a_changed_rubric_is_refused_and_then_found_for_rejudging(cli, fake):
     assert "the rubric's version was" in cli("compare", "old", "new").words
     assert cli("compare", "old", "new", "--rejudge").status == 0
     rubric.write_text(RUBRIC.format("Grade the manners, yet another way."))
-    assert "name the criterion polite with -c" in cli("compare", "old", "new", "--rejudge").words
+    assert "Name the criterion polite with -c" in cli("compare", "old", "new", "--rejudge").words
     found = cli("compare", "old", "new", "--rejudge", "-c", rubric, "--json").json
     assert found["rejudging"]["calls"] == 8  # both runs, as neither was judged by it
 
@@ -155,8 +166,22 @@ def test_the_address_may_differ_but_rejudging_goes_to_no_host_unasked(cli, fake)
         judged("same", LARGE, judge_options=elsewhere), judged("new", judge_options=elsewhere)
     assert cli("compare", "old", "same").status == 0
     before = len(fake.requests)
-    assert "--judge-option base_url" in cli("compare", "old", "new", "--rejudge").words
+    for unrelated in ([], ["--judge-option", "timeout=30"]):
+        assert "--judge-option base_url" in cli("compare", "old", "new", "--rejudge", *unrelated).words
     assert len(fake.requests) == before
+    assert cli("compare", "old", "new", "--rejudge", f"--judge-option=base_url={fake.url}").status == 0
+
+
+@pytest.mark.parametrize("given", [{}, {"judge": "local"}, {"judge": ["local", MINI]}])
+def test_the_embedded_judge_is_reopened_with_its_refitted_thresholds(fake, given):
+    settings = {"match_thresholds": [0.11, 0.22]}
+    info = replace(run("P").info, judges=[JudgeInfo("local", "", settings=settings)])
+
+    async def reopened():
+        async with reopen_bench(info, given) as bench:
+            return bench.panel.jury[0].info.settings["match_thresholds"]
+
+    assert asyncio.run(reopened()) == [0.11, 0.22]
 
 
 def test_a_run_whose_calls_all_failed_is_inconclusive_and_not_refused(fake):

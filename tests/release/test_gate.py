@@ -1,7 +1,10 @@
 """What passes, what fails and what is inconclusive."""
 
+import os
 import random
-from itertools import product
+import time
+from itertools import cycle, product
+from pathlib import Path
 
 import pytest
 from replies import field, verdict
@@ -222,14 +225,65 @@ def test_the_newest_run_is_not_gated_against_itself_by_accident():
         adjudge.gate(baseline="main", max_drop=0)
 
 
-@pytest.mark.parametrize(("people", "result"), [("PF" * 30, "pass"), ("PPFF" * 15, "fail")])
+@pytest.mark.parametrize("edited", ["app.py", "cases.csv"])
+def test_an_earlier_run_does_not_pass_for_one_that_crashed(cli, monkeypatch, edited):
+    Path("cases.csv").write_text("question,reference\nOne?,1\n")
+    Path("app.py").write_text("def answer(question): return '1'")
+    command = ["run", "cases.csv", "-c", "equals", "--target", "app.py:answer", "--name", "new"]
+    earlier = cli(*command, "--json").json["run"]
+    assert cli("gate", "--min-pass-rate", "1").status == 0
+
+    later = time.time() + 60
+    Path(edited).write_text("(")
+    os.utime(edited, (later, later))
+    monkeypatch.setattr(time, "time", lambda: later + 1)
+    assert cli(*command).status == 2
+    for name in ([], ["new"]):
+        ended = cli("gate", *name, "--min-pass-rate", "1")
+        assert ended.status == 2 and f"{edited} was changed after the newest run" in ended.words
+    assert cli("gate", earlier, "--min-pass-rate", "1").status == 0
+
+
+def test_a_baseline_whose_target_crashed_on_every_case_is_refused():
+    def keyless(question):
+        raise KeyError("BOT_KEY")
+
+    crashed = adjudge.evaluate(rows("PP"), QUALITY, target=keyless, progress=False)
+    with pytest.raises(InputError, match=r"any candidate would pass.*BOT_KEY"):
+        adjudge.gate(run("FF"), crashed, max_drop=0)
+    assert adjudge.gate(crashed, run("PP"), max_drop=0.5).result == "fail"
+
+
+def test_signs_of_the_wrong_runs_are_pointed_out():
+    answered, read = adjudge.evaluate(rows("P"), QUALITY, target=lambda _: "P", progress=False), run("P")
+
+    def cautions(*runs):
+        return " ".join(repr(adjudge.gate(*runs, max_drop=0)).split())
+
+    assert "are the same run" in cautions(read, read)
+    assert "the candidate read its answers from" in cautions(read, answered)
+    answered.info.created = "2020-01-01T00:00:00+00:00"
+    assert "is older than the baseline" in cautions(answered, read)
+    assert "100%; 3 not applicable" in repr(adjudge.gate(run("PNNN"), min_pass_rate=1))
+
+
+def test_a_judge_that_changes_its_mind_is_told_from_a_change(fake):
+    options = {"judge": "openai:gpt-5.4-mini", "store": False, "progress": False}
+    old = adjudge.evaluate(rows("PP", reference="Right."), **options)
+    fake.reply = lambda *asked: verdict("fail")
+    decided = adjudge.gate(adjudge.evaluate(rows("PF", reference="Right."), **options), old, max_drop=0)
+    assert [decided.summary["criteria"]["correctness"][key] for key in ("broke", "flipped")] == [2, 1]
+    assert "changed its verdict on 1 unchanged case" in repr(decided)
+
+
+@pytest.mark.parametrize(("people", "result"), [("PF", "pass"), ("PPFF", "fail")])
 def test_a_trusted_judge(fake, people, result):
     fake.reply = lambda system, user, schema: verdict("pass" if field(user, "answer")[0] == "P" else "fail")
     cases = rows("PF" * 30, reference="Right.")
     adjudge.evaluate(cases, judge="openai:gpt-5.4-mini", name="new", progress=False)
     assert adjudge.gate("new", min_pass_rate=0.5, trusted_judge=True).result == "inconclusive"
     draw_sample("new", size=60)
-    for n, letter in enumerate(people):
+    for n, letter in zip(range(60), cycle(people)):
         add_label("new", None, f"c{n}", "pass" if letter == "P" else "fail", drawn=True)
     assert adjudge.gate("new", min_pass_rate=0.5, trusted_judge=True).result == result
 

@@ -34,7 +34,7 @@ def adjudge_options():
 
 
 def pytest_here(*arguments):
-    command = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", *arguments]
+    command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-p", "adjudge", *arguments]
     return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace").stdout
 
 
@@ -69,7 +69,7 @@ def test_a_users_suite_under_xdist_shares_one_store(fake):
     )
     Path("test_bot.py").write_text(SUITE)
     Path("adjudge.yaml").write_text("judge: openai:gpt-5.4-mini")
-    for arguments in (["-n", "2"], ["--adjudge-judge", "openai:gpt-5.4-mini"]):
+    for arguments in (["-p", "xdist", "-n", "2"], ["--adjudge-judge", "openai:gpt-5.4-mini"]):
         output = pytest_here(*arguments)
         assert "2 failed, 4 passed" in output
         assert "correctness is fail: Not Lyon." in output and "fail: Not Nice." in output

@@ -1,16 +1,16 @@
 """A candidate beside its baseline, case by case."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from adjudge.analysis.moves import Move, Pair, moves
-from adjudge.analysis.pairing import pair_cases, question_key
+from adjudge.analysis.pairing import pair_cases, same_question
 from adjudge.analysis.rates import tally
 from adjudge.analysis.slices import slices
 from adjudge.analysis.spending import spending
-from adjudge.core.run import RunData
+from adjudge.core.run import RunData, RunInfo
 from adjudge.core.text import clip
 from adjudge.stats.paired import change, detectable_in
 
@@ -49,23 +49,34 @@ class ComparisonData:
     def broke(self, criterion: str) -> list[Move]:
         return [move for move in self.moves(criterion) if move.broke]
 
+    def flipped(self, criterion: str) -> list[Move]:
+        """Those that broke though a judge read the same in both runs."""
+        info = self.candidate.info.criteria.get(criterion)
+        if not (info and info.roles):
+            return []
+        return [move for move in self.broke(criterion) if move.pair.unchanged(info.reads)]
+
     def fixed(self, criterion: str) -> list[Move]:
         return [move for move in self.moves(criterion) if move.fixed]
 
 
-def summarize_comparison(both: ComparisonData, by: Iterable[str] | None = None) -> dict[str, Any]:
-    """Every figure is of the paired cases, so that the two sides describe the same questions."""
-    paired = [pair for pair in both.pairs if all(pair)]
-    criteria = {name: both.moves(name)[: len(paired)] for name in both.criteria}
-    return {
-        **overview(both),
-        "criteria": {name: _criterion(each) for name, each in criteria.items()},
-        "slices": {
-            title: {name: _rates([each[at] for at in positions]) for name, each in criteria.items()}
-            for title, positions in slices([pair.case for pair in paired], by).items()
-            if by is not None or len(positions) < len(paired)
-        },
-    }
+def summarize_comparison(
+    both: ComparisonData, by: Iterable[str] | None, advance: Callable[[], object]
+) -> dict[str, Any]:
+    """Every figure is of the paired cases, so that the two sides describe the same questions.
+
+    `advance` is called once for each criterion.
+    """
+    paired = [pair.case for pair in both.pairs if all(pair)]
+    parts = {title: at for title, at in slices(paired, by).items() if by is not None or len(at) < len(paired)}
+    summary: dict[str, Any] = overview(both) | {"criteria": {}, "slices": {title: {} for title in parts}}
+    for name in both.criteria:
+        moved = both.moves(name)[: len(paired)]
+        summary["criteria"][name] = _criterion(moved) | {"flipped": len(both.flipped(name))}
+        for title, positions in parts.items():
+            summary["slices"][title][name] = _rates([moved[at] for at in positions])
+        advance()
+    return summary
 
 
 def overview(both: ComparisonData) -> dict[str, Any]:
@@ -75,13 +86,10 @@ def overview(both: ComparisonData) -> dict[str, Any]:
         "baseline": identity(both.baseline),
         "candidate": identity(both.candidate),
         "paired": len(paired),
+        "cautions": list(_cautions(both.baseline.info, both.candidate.info)),
         "added": [pair.case.id for pair in both.pairs if pair.before is None],
         "missing": [pair.case.id for pair in both.pairs if pair.after is None],
-        "reworded": [
-            new.id
-            for old, new in paired
-            if old.question != new.question and question_key(old) != question_key(new)
-        ],
+        "reworded": [new.id for old, new in paired if not same_question(old, new)],
         "added_criteria": [name for name in both.candidate.info.criteria if name not in both.criteria],
         "missing_criteria": [name for name in both.baseline.info.criteria if name not in both.criteria],
         **{
@@ -92,6 +100,16 @@ def overview(both: ComparisonData) -> dict[str, Any]:
             for measure in ("cost", "latency")
         },
     }
+
+
+def _cautions(baseline: RunInfo, candidate: RunInfo) -> Iterator[str]:
+    """Signs that these are not the runs that were meant."""
+    if baseline.id == candidate.id:
+        yield "The baseline and the candidate are the same run."
+    if candidate.created < baseline.created:
+        yield f"The candidate ({candidate.created}) is older than the baseline ({baseline.created})."
+    if baseline.target and not candidate.target:
+        yield f"The baseline ran {baseline.target}; the candidate read its answers from {candidate.source}."
 
 
 def identity(run: RunData) -> dict[str, Any]:

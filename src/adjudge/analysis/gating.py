@@ -67,11 +67,10 @@ class Gatekeeper:
         judged = self.candidate.verdicts(criterion) if criterion in self.candidate.info.criteria else ()
         figures = tally(judged).to_json()
         if not (self.both and comparable):
-            return (
-                figures | dict.fromkeys([*change_of([]), "detectable_drop"]) | {"change": UNDEFINED.to_json()}
-            )
-        moves = self.both.moves(criterion)
-        return figures | change_of(moves) | {"detectable_drop": sensitivity(moves)}
+            unknown = dict.fromkeys([*change_of([]), "detectable_drop", "flipped"])
+            return figures | unknown | {"change": UNDEFINED.to_json()}
+        moves, flipped = self.both.moves(criterion), len(self.both.flipped(criterion))
+        return figures | change_of(moves) | {"detectable_drop": sensitivity(moves), "flipped": flipped}
 
     def _quality(self, rule: Rule) -> Check:
         assert rule.criterion is not None and rule.limit is not None
@@ -89,6 +88,7 @@ class Gatekeeper:
             ruling,
             value=math.fsum(settled) / len(settled) if settled else None,
             cases=len(spans),
+            left_out=len(moves) - len(spans),
             against=[describe(move) for move in against],
             to_settle=[describe(move) for move in moves if move.open],
         )
@@ -161,7 +161,7 @@ def gravest(checks: Iterable[Mapping[str, Any]]) -> Decision | None:
 
 def _check(rule: Rule, ruling: Ruling, **findings: Any) -> Check:
     named = rule._asdict()
-    blank: dict[str, Any] = {"value": None, "cases": None, "against": [], "to_settle": []}
+    blank: dict[str, Any] = {"value": None, "cases": None, "left_out": 0, "against": [], "to_settle": []}
     return {"rule": named.pop("option"), **named, **ruling._asdict(), **blank, **findings}
 
 

@@ -40,9 +40,7 @@ def _matchup(name_a: str, name_b: str, a: Case, b: Case, shared: list[str], seve
     case = Case(
         id=f"{a.id}:{name_a}:{name_b}" if several else a.id,
         question=a.question or b.question,
-        history=tuple(
-            turn for turn in a.history if turn in b.history
-        ),  # one side's system prompt is not shown
+        history=tuple(turn for turn in a.history if turn in b.history),  # not one side's system prompt
         reference=b.reference or a.reference,
         key_facts=b.key_facts or a.key_facts,
         contexts=a.contexts or None if a.contexts == b.contexts else None,

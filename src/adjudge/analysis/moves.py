@@ -24,6 +24,9 @@ class Pair(NamedTuple):
         assert result is not None
         return result.case
 
+    def unchanged(self, reads: Sequence[str]) -> bool:
+        return len({result.case.content_key(reads) for result in self if result}) == 1
+
 
 class Move(NamedTuple):
     pair: Pair
@@ -93,8 +96,7 @@ def moves(pairs: Sequence[Pair], criterion: str, baseline: RunInfo, candidate: R
 def _unchanged(pair: Pair, criterion: str, baseline: RunInfo, candidate: RunInfo) -> bool:
     if baseline.id != candidate.id and (baseline.target or candidate.target) and pair.case.answer is None:
         return False  # a system that gave no answer twice might have given two different ones
-    reads = candidate.criteria[criterion].reads
-    return len({result.case.content_key(reads) for result in pair if result}) == 1
+    return pair.unchanged(candidate.criteria[criterion].reads)
 
 
 def _score(verdict: Verdict | None, inapplicable: float) -> Span:

@@ -26,25 +26,35 @@ def pair_cases(
     for cases, name in zip((first, second), names, strict=True):
         _check_ids(cases, name)
     by_id = {case.id: at for at, case in enumerate(first)}
-    partners = {at: by_id.pop(case.id) for at, case in enumerate(second) if case.id in by_id}
-    if by_id and len(partners) < len(second):
-        asked_first, asked_second = _asked_once(first), _asked_once(second)
-        for question, at in asked_second.items():
-            if at not in partners and question in asked_first and first[asked_first[question]].id in by_id:
-                partners[at] = by_id.pop(first[asked_first[question]].id)
+    namesakes = {at: by_id[case.id] for at, case in enumerate(second) if case.id in by_id}
+    partners = {at: old for at, old in namesakes.items() if same_question(first[old], second[at])}
+    taken = set(partners.values())
+    if len(partners) < min(len(first), len(second)):
+        # Ids that number the rows shift when a row is added or removed. Then the question knows better.
+        once = _asked_once(first)
+        by_question = [(at, once[key]) for key, at in _asked_once(second).items() if key in once]
+        for at, old in [*by_question, *namesakes.items()]:
+            if at not in partners and old not in taken:
+                partners[at] = old
+                taken.add(old)
     if not partners:
         raise InputError(f"{names[0]} and {names[1]} have no case in common, by id or by question. {_FIX}")
     pairs = [(partners[at], at) for at in sorted(partners)]
-    return Pairing(pairs, list(by_id.values()), [at for at in range(len(second)) if at not in partners])
+    missing = [at for at in range(len(first)) if at not in taken]
+    return Pairing(pairs, missing, [at for at in range(len(second)) if at not in partners])
 
 
-def question_key(case: Case) -> Hashable:
+def same_question(one: Case, other: Case) -> bool:
+    return one.question == other.question or _question_key(one) == _question_key(other)
+
+
+def _question_key(case: Case) -> Hashable:
     """Equal for cases that ask the same, whatever a spreadsheet or an editor did to the white space."""
     return " ".join((case.question or "").split()), case.history
 
 
 def _asked_once(cases: Sequence[Case]) -> dict[Hashable, int]:
-    keys = [question_key(case) for case in cases]
+    keys = [_question_key(case) for case in cases]
     counts = Counter(keys)
     return {key: at for at, key in enumerate(keys) if counts[key] == 1 and cases[at].question}
 

@@ -61,6 +61,8 @@ def _limits(option: str, limits: Limits) -> Iterator[tuple[str, float]]:
         limits = [] if limits is None else [limits]
     for each in limits:
         scope, _, number = str(each).rpartition("=")
+        if option.endswith("_drop") and number.strip() == "1" and column_key(scope) in ("", "all"):
+            raise InputError(f"{flag(option)} 1 lets every case break. For a drop of 1%, write 0.01.")
         yield scope.strip(), _number(option, number, each)
 
 

@@ -19,6 +19,7 @@ from adjudge.core.errors import InputError
 from adjudge.core.run import RunData
 from adjudge.core.text import clip, printable
 from adjudge.core.verdict import Outcome, Verdict
+from adjudge.core.yaml_file import load_yaml
 from adjudge.criteria.catalog import check_columns, default_criteria, load_criteria
 from adjudge.formats.cases import read_cases
 from adjudge.formats.tables import Source
@@ -74,8 +75,6 @@ def assert_pass_rate(
 
 def project_options(root: Path, judge: str | None = None) -> dict[str, Any]:
     """Who judges, as the `adjudge.yaml` in `root` says, and the store there. `judge` wins."""
-    from adjudge.core.yaml_file import load_yaml
-
     file = root / "adjudge.yaml"
     config = (load_yaml(file) if file.is_file() else None) or {}
     if not isinstance(config, Mapping):
@@ -84,10 +83,9 @@ def project_options(root: Path, judge: str | None = None) -> dict[str, Any]:
         column_key(str(key)): value for key, value in [*config.items(), *(config.get("run") or {}).items()]
     }
     options = {name: value for name, value in written.items() if name in JudgeOptions.__annotations__}
-    if judge and judge != options.get("judge"):
-        options = {name: options[name] for name in ("store", "embeddings") if name in options} | {
-            "judge": judge
-        }
+    if judge and judge != options.get("judge"):  # the file's settings are for its own judge
+        kept = ("store", "embeddings", "max_cost")
+        options = {"judge": judge, **{name: options[name] for name in kept if name in options}}
     # Tests change folders, and should still share one store.
     return options | {"store": root / (options.get("store") or os.environ.get("ADJUDGE_STORE") or ".adjudge")}
 

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Unpack
 
 from adjudge.analysis.comparability import differences
@@ -17,6 +19,7 @@ from adjudge.core.errors import InputError
 from adjudge.core.run import Result, RunData
 from adjudge.core.verdict import Outcome, Verdict
 from adjudge.formats.atomic import atomic_write
+from adjudge.report.progress import progress_bar
 from adjudge.store.database import Location
 
 _ALWAYS = ("store", "progress", "rejudge")  # the other options are of use only in rejudging
@@ -71,7 +74,10 @@ async def acompare(
                 "common. --rejudge judges the baseline's stored answers by the candidate's criteria."
             )
         check_comparable(each, each.criteria)
-        each.summary = summarize_comparison(each, columns)
+    steps = sum(len(each.criteria) for each in comparisons)
+    with progress_bar("Comparing", steps, options.get("progress") is not False) as advance:
+        for each in comparisons:
+            each.summary = summarize_comparison(each, columns, advance)
     first, *rest = comparisons
     first.others = rest
     first.summary |= {"rejudging": rejudging, "others": [each.summary for each in rest]}
@@ -97,7 +103,11 @@ async def comparable_runs(
         hint = " To limit what the answers cost, gate on --max-case-cost." * ("max_cost" in unused)
         flag = {"criteria": "criterion", "judge_options": "judge-option"}.get(unused[0], unused[0])
         raise InputError(f"--{flag.replace('_', '-')} says how to rejudge, and so needs --rejudge.{hint}")
-    runs: list[RunData] = [load_run(name, store=store) for name in names]
+    runs: list[RunData] = []
+    with progress_bar("Reading the runs", len(names), options.get("progress") is not False) as advance:
+        for name in names:
+            runs.append(load_run(name, store=store))
+            advance()
     if len(runs) > 1 and names[1] is None and runs[0].info.id == runs[1].info.id:
         raise InputError(f"The newest run is the baseline itself, {runs[0].info.label}. Name the candidate.")
     used = None
@@ -119,6 +129,8 @@ def check_comparable(both: ComparisonData, criteria: Iterable[str]) -> None:
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with suppress(OSError):  # writing says what is wrong
+        Path(path).expanduser().parent.mkdir(parents=True, exist_ok=True)  # a fresh clone has no `reports/`
     with atomic_write(path) as file:
         file.write(text.encode())
 

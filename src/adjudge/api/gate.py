@@ -1,8 +1,11 @@
 """The release decision: pass, fail or inconclusive."""
 
 import os
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
 from typing import Any, Unpack
 
 from adjudge.analysis.comparability import differences
@@ -13,9 +16,11 @@ from adjudge.api.blocking import blocking
 from adjudge.api.compare import CompareOptions, check_comparable, comparable_runs, settled, write_text
 from adjudge.api.runs import RunName
 from adjudge.core.errors import InputError
-from adjudge.core.run import RunData
+from adjudge.core.run import RunData, RunInfo
+from adjudge.core.verdict import Outcome
 from adjudge.stats.margins import Decision
 from adjudge.store.database import Location, Store
+from adjudge.store.runs import find_run
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,6 +84,8 @@ async def agate(
     judged, rejudging = await comparable_runs(
         [candidate] if baseline is None else [baseline, candidate], options
     )
+    if not any(case.time for case, _ in judged[-1].results):  # a log grows after every run
+        _check_current(candidate, judged[-1].info, options.get("store"))
     runs = [settled(each, options.get("store")) for each in judged]
     run, both = runs[-1], ComparisonData(*runs) if len(runs) > 1 else None
     # A criterion that only the baseline has is held to the rules too: dropping it is no way to pass.
@@ -91,7 +98,7 @@ async def agate(
         *spending_rules("max_latency", max_latency),
         *spending_rules("max_latency_rise", max_latency_rise),
     ]
-    _check_rules(rules, both is not None, trusted_judge)
+    _check_rules(rules, both.baseline if both else None, trusted_judge)
     incomparable = []
     if both:
         check_comparable(both, dict.fromkeys(rule.criterion for rule in rules if rule.criterion))
@@ -113,15 +120,45 @@ async def agate(
 gate = blocking(agate)
 
 
-def _check_rules(rules: list[Rule], has_baseline: bool, trusted_judge: bool) -> None:
+def _check_rules(rules: list[Rule], baseline: RunData | None, trusted_judge: bool) -> None:
     if not rules and not trusted_judge:
         raise InputError(
             "A gate needs a rule, such as --min-pass-rate 0.9, or --baseline RUN --max-drop 0.02. "
             "Rules can also stand under `gate:` in adjudge.yaml."
         )
-    for rule in rules:
-        if rule.option.endswith(("_drop", "_rise")) and not has_baseline:
-            raise InputError(f"{flag(rule.option)} needs a run to measure from. Name one with --baseline.")
+    relative = [rule.option for rule in rules if rule.option.endswith(("_drop", "_rise"))]
+    if relative and baseline is None:
+        raise InputError(f"{flag(relative[0])} needs a run to measure from. Name one with --baseline.")
+    if relative and baseline and (reason := _crash(baseline)):
+        raise InputError(
+            f"The baseline {baseline.info.label} has no answer to measure from, so any candidate would pass. "
+            f"Renew it. {reason}"
+        )
+
+
+def _crash(run: RunData) -> str | None:
+    """Why the target failed, if it answered no case."""
+    if not run.info.target or any(case.answer is not None for case, _ in run.results):
+        return None
+    verdicts = (verdict for result in run.results for verdict in result.verdicts.values())
+    return next((verdict.reason for verdict in verdicts if verdict.outcome is Outcome.FAIL), None)
+
+
+def _check_current(name: RunName, run: RunInfo, store: Location) -> None:
+    """A run that crashes leaves an earlier one as the newest, which must not pass in its place."""
+    if name == run.id or name not in (None, "", "latest", run.name):
+        return
+    with Store(store, create=False) as opened:
+        if find_run(opened).info.id != run.id:
+            return
+    began = datetime.fromisoformat(run.created).timestamp() + 1  # it is cut to whole seconds
+    target = run.target or ""  # FILE.py:FUNCTION, or a command with its script
+    for file in map(Path, (run.source, target.rpartition(":")[0], *target.split()[1:])):
+        if os.path.isfile(file) and began < file.stat().st_mtime <= time.time():  # noqa: PTH113 (never raises)
+            raise InputError(
+                f"{file} was changed after the newest run, {run.label}, of {run.created}. "
+                f"Run again, or name that run by its id: adjudge gate {run.id}"
+            )
 
 
 def _trust_checks(run: RunData, rules: list[Rule], store: Location) -> Iterator[Check]:

@@ -81,6 +81,11 @@ async def apairwise(*systems: System, **options: Unpack[PairwiseOptions]) -> Pai
     if out := options.get("out"):
         write_run(run, Path(out))
     people = None if choices is None else against_people(list(run.verdicts(NAME)), choices)
+    return with_win_rates(run, people)
+
+
+def with_win_rates(run: Run, people: dict[str, Any] | None = None) -> PairwiseRun:
+    """Also of a run that was loaded again."""
     return PairwiseRun(run.info, run.results, run.summary | summarize_pairs(run) | {"people": people})
 
 
@@ -102,10 +107,7 @@ def _prepare(systems: Sequence[System], options: PairwiseOptions) -> tuple[CaseS
     check_option_names(options, PairwiseOptions)
     check_run_name(options.get("name"))
     if out := options.get("out"):
-        check_output(Path(out))
-        files = (Path(each).resolve() for each in systems if isinstance(each, str | os.PathLike))
-        if Path(out).resolve() in files:
-            raise InputError(f"--out would overwrite the answers in {out}. Name another file.")
+        check_output(out, [each for each in systems if _is_file(each)])
     recorded, names = options.get("judge_column"), options.get("names")
     if recorded and (len(systems) != 1 or options.get("instructions")):
         raise InputError("--judge-column reads the verdicts of one table, and takes no --instructions.")

@@ -1,5 +1,6 @@
 """`adjudge compare`"""
 
+import shlex
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Exit, Option, Typer
@@ -66,7 +67,8 @@ def compare(
         from adjudge.report.terminal import show, text
 
         show(comparison_view(result.summary, every))
-        command = f"adjudge gate {runs[1]} --baseline {runs[0]} --max-drop 0.02{' --rejudge' * rejudge}"
+        command = shlex.join(["adjudge", "gate", runs[1], "--baseline", runs[0], "--max-drop", "0.02"])
+        command += " --rejudge" * rejudge
         show(text(f"Next: `{command}{store_flag(store)}` holds a release to this."))
     sides = (
         each[side] for s in summaries for each in s["criteria"].values() for side in ("baseline", "candidate")

@@ -8,11 +8,18 @@ from typer import Context, Exit, Option, Typer
 
 from adjudge.cli import options as shared
 from adjudge.cli.compare import EveryOption, MarkdownOption, RejudgeOption, compare_options
+from adjudge.cli.config import CONFIG_FILE
 from adjudge.cli.options import print_json, say, store_flag
+from adjudge.core.case import column_key
+from adjudge.core.errors import InputError
 
 app = Typer()
 Limits = list[str] | None
 _STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
+_RULES = (
+    *("baseline", "min_pass_rate", "max_drop", "confidence", "trusted_judge"),
+    *("max_case_cost", "max_cost_rise", "max_latency", "max_latency_rise"),
+)
 
 
 @app.command()
@@ -69,6 +76,7 @@ def gate(
     """
     from adjudge.api import gate as api
 
+    _refuse_blanks(Path(context.find_root().params["config"] or CONFIG_FILE))
     step_summary = os.environ.get("GITHUB_STEP_SUMMARY")
     decided = api.gate(
         candidate,
@@ -92,6 +100,17 @@ def gate(
     else:
         _show(decided.summary, every, candidate, store)
     raise Exit(_STATUS[decided.result])
+
+
+def _refuse_blanks(file: Path) -> None:
+    """Elsewhere a blank option is its default. Here it would be a rule that looks set and checks nothing."""
+    from adjudge.core.yaml_file import load_yaml
+
+    config = (load_yaml(file) if file.is_file() else None) or {}
+    for key, value in [*config.items(), *(config.get("gate") or {}).items()]:
+        scoped = isinstance(value, dict) and None in value.values()
+        if column_key(str(key)) in _RULES and (scoped or value in (None, "", [], {})):
+            raise InputError(f"{file}: {key} has a blank for a value. Fill it in, or remove the line.")
 
 
 def _show(summary: dict[str, Any], every: bool, run: str | None, store: str | None) -> None:

@@ -8,7 +8,7 @@ from adjudge.cli import options as shared
 from adjudge.cli.options import pairs, print_json, say, store_flag
 
 if TYPE_CHECKING:
-    from adjudge.api.pairwise import PairwiseOptions
+    from adjudge.api.pairwise import PairwiseOptions, PairwiseRun
 
 app = Typer()
 
@@ -56,7 +56,6 @@ def pairwise(
     also at equal length, and a ranking for three or more systems.
     """
     from adjudge.api import pairwise as api
-    from adjudge.report.pairwise import pairwise_view
     from adjudge.report.summary import forecast_view
     from adjudge.report.terminal import show
 
@@ -82,15 +81,20 @@ def pairwise(
         forecast = api.dry_run_pairwise(*systems, **options)
         return print_json(forecast) if as_json else show(forecast_view(forecast))
     run = api.pairwise(*systems, **options)
+    print_pairwise(run, as_json, store)
+    raise Exit(0 if run.complete else 3)
+
+
+def print_pairwise(run: "PairwiseRun", as_json: bool, store: str | None) -> None:
     if as_json:
         if run.info.stopped:
             say(run.info.stopped)
-        print_json(run.summary)
-    else:
-        which = f"{run.info.id}{store_flag(store)}"
-        show(pairwise_view(run, run.summary))
-        show(
-            f"Next: `adjudge show {which} --all` lists the verdicts (`pass` is a win for A); "
-            f"`adjudge review{store_flag(store)}` checks the judge against your own choices."
-        )
-    raise Exit(0 if run.complete else 3)
+        return print_json(run.summary)
+    from adjudge.report.pairwise import pairwise_view
+    from adjudge.report.terminal import show
+
+    show(pairwise_view(run, run.summary))
+    return show(
+        f"Next: `adjudge show {run.info.id}{store_flag(store)} --all` lists the verdicts (`pass` is a win "
+        f"for A); `adjudge review{store_flag(store)}` checks the judge against your own choices."
+    )

@@ -157,9 +157,8 @@ async def _plain(kind: str, assertion: Assertion, case: Case, ask: Ask) -> tuple
             return holds, f"the answer holds {'a' if holds else 'no'} JSON object or list."
         case "word-count":
             count, bounds = len(answer.split()), assertion["value"]
-            return bounds.get("min", 0) <= count <= bounds.get(
-                "max", count
-            ), f"the answer has {count:,} words."
+            holds = bounds.get("min", 0) <= count <= bounds.get("max", count)
+            return holds, f"the answer has {count:,} words."
         case "latency" | "cost":
             if (amount := case.get(kind)) is None:
                 raise Unanswered(f"The answer's {kind} is not known.")

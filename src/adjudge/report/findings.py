@@ -1,5 +1,6 @@
 """What a comparison or a gate found, as plain text that the terminal, Markdown and JUnit all draw on."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -121,6 +122,8 @@ def observed(check: Summary, summary: Summary) -> str:
             parts.append("so near the limit that more cases are unlikely to settle it")
     elif lacking:
         parts.append(f"{both} with {undecided}")
+    if kind == "min_pass_rate" and check["left_out"]:
+        parts.append(f"{check['left_out']:,} not applicable")
     return "; ".join(parts)
 
 
@@ -143,7 +146,7 @@ def case_line(case: Summary) -> str:
 def gate_next_step(summary: Summary, run: str | None = None, store_option: str = "") -> str:
     unsettled = [check for check in summary["rules"] if check["result"] == "inconclusive"]
     if summary["result"] == "fail":
-        run = run or summary["candidate"]["run"]
+        run = shlex.quote(run or summary["candidate"]["run"])
         return f"Next: `adjudge show {run}{store_option} --case ID` shows a case in full."
     if not unsettled:
         return ""
@@ -154,8 +157,9 @@ def gate_next_step(summary: Summary, run: str | None = None, store_option: str =
     steps = {
         "run again, which asks only for what ended in an error": "error" in seen,
         f"label the unsure cases with `adjudge review{store_option}`": "unsure" in seen,
-        "give both runs the same cases and criteria": any(
-            summary.get(key) for key in ("added", "missing", "added_criteria", "missing_criteria")
+        "judge the baseline by the new criteria with --rejudge": summary.get("added_criteria"),
+        "give both runs the same cases and criteria, or renew the baseline with `adjudge run --out`": any(
+            summary.get(key) for key in ("added", "missing", "missing_criteria")
         ),
         f"check the judge against more labels with `adjudge review{store_option}`": "trusted_judge" in kinds,
         "record each case's cost and latency": not kinds.isdisjoint(SPENDING),
@@ -219,9 +223,15 @@ def _noise(criteria: Summary) -> Iterator[str]:
         if drop is not None:
             reach = f"This test set can detect a drop of {points(drop).lstrip('+')} points or more."
         yield f"{name}: {finding}. {reach}"
+        if each["flipped"]:
+            yield (
+                f"{name}: the judge changed its verdict on {plural(each['flipped'], 'unchanged case')} "
+                "that broke. Keep the store between runs, so that it is asked only about what changed."
+            )
 
 
 def _pairing(summary: Summary) -> Iterator[str]:
+    yield from summary["cautions"]
     for key, what in (
         ("missing", "missing from the candidate"),
         ("added", "added in the candidate"),

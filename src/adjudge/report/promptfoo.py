@@ -28,4 +28,8 @@ def promptfoo_view(run: RunData, summary: Mapping[str, Any]) -> RenderableType:
         result = threshold["result"]
         said = f": the threshold of {percent(threshold['pass_rate'])} {_RESULTS[result]}."
         lines.append(text((result.capitalize(), f"bold {STYLES.get(result, 'yellow')}"), said))
+    elif any(each["fail"] for each in summary["systems"]):
+        lines.append(
+            text("Failed tests leave the exit status at 0 until you set `thresholds: {pass_rate: 1}`.")
+        )
     return Group(*lines)

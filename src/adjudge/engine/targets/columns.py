@@ -21,6 +21,7 @@ _ALWAYS = ("id", "question", "history")
 _EXPECTED = ("reference", "key_facts", "expected_tool_calls", "source_id")
 _SOUNDS_EXPECTED = re.compile(r"expected|gold|groundtruth|answerable$")
 _OF_AN_ANSWER = (*PRODUCED, "time")
+_LISTS = ("contexts", "tool_calls", "retrieved_ids")
 _SAMPLE = 200
 
 
@@ -45,9 +46,8 @@ class Columns:
                     f"The target asks for {name!r}, but must not see an expected value or an old answer."
                 )
             if not self._cases.has(name):
-                hint = suggestion(name, self.visible) or f" Add it, or name one with --map {name}=COLUMN." * (
-                    name in FIELDS
-                )
+                mapping = f" Add it, or name one with --map {name}=COLUMN." if name in FIELDS else ""
+                hint = suggestion(name, self.visible) or mapping
                 raise InputError(
                     f"The target asks for {name!r}, but {self._cases.source} has no such column.{hint}"
                 )
@@ -75,16 +75,10 @@ class Columns:
             if set(self._holders[name]) <= stale and any(getattr(c, name) for c in self._cases.cases)
         ]
         if not any("fields" in answer for answer in answers):
-            returned = {
-                "contexts",
-                "tool_calls",
-                "retrieved_ids",
-            }  # unknown, and no reason to refuse a criterion
+            returned = set(_LISTS)  # unknown, and no reason to refuse a criterion
         produced = [name for name in (*PRODUCED, DETAILS) if name in returned or name == "answer"]
         produced += [PROBLEM] * any("fields" not in answer for answer in answers)
-        blank: dict[str, Any] = dict.fromkeys(replaced) | {
-            n: () for n in ("contexts", "tool_calls", "retrieved_ids") if n in returned
-        }
+        blank: dict[str, Any] = dict.fromkeys(replaced) | {name: () for name in _LISTS if name in returned}
 
         def filled(case: Case, answer: Answer) -> Case:
             new = answer.get("fields") or {PROBLEM: _problem(answer)}

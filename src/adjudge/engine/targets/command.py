@@ -31,11 +31,8 @@ class CommandTarget(Target):
         self._as_text = options.choice("input", "json", "text") == "text"
         self.names = ["question"] if self._as_text else []
         program = self._words[0]
-        if not (
-            found := shutil.which(
-                Path(folder or "", program).absolute() if re.search(r"[/\\]", program) else program
-            )
-        ):
+        is_path = re.search(r"[/\\]", program)
+        if not (found := shutil.which(Path(folder or "", program).absolute() if is_path else program)):
             raise InputError(
                 f"The target's program {program.partition('=')[0]!r} was not found, or cannot be run."
             )

@@ -46,7 +46,8 @@ async def fill_in(
         system = open_target(target, given, columns.visible, budget)
         try:
             given.check_used()
-            inputs = columns.inputs([*system.names, *sent])
+            shown = [*system.names, *sent]
+            inputs = columns.inputs(shown)
             for each in inputs:
                 system.check(each)
             key = digest([system.identity, read.identity, [digest(each) for each in inputs]])
@@ -75,9 +76,7 @@ async def fill_in(
         _log.warning(
             "%s got no answer from the target. --resume asks again for those alone.", plural(errors, "case")
         )
-    return columns.answered(
-        [answers[at] for at in range(len(inputs))], [*system.names, *sent]
-    ), system.description
+    return columns.answered([answers[at] for at in range(len(inputs))], shown), system.description
 
 
 @contextmanager

@@ -53,11 +53,8 @@ class FunctionTarget(Target):
             result = await result if inspect.isawaitable(result) else result
             return "".join([part async for part in result]) if isinstance(result, AsyncIterator) else result
         except (Exception, SystemExit, asyncio.CancelledError) as error:
-            if (
-                isinstance(error, asyncio.CancelledError)
-                and (task := asyncio.current_task())
-                and task.cancelling()
-            ):
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
                 raise
             raise _sorted_out(error) from None
 

@@ -61,12 +61,11 @@ class ModelTarget(Target):
         last = replies[-1]
         if last.problem and not last.truncated and "refused" not in last.problem:
             raise Unanswered(f"The target gave no answer: {last.problem}.")
-        name = self.description
         return {
             "answer": last.text,
             "cost": last.usage.cost_usd,
             "latency": _seconds.get(),
-            "generator": name,
+            "generator": self.description,
         }
 
     async def aclose(self) -> None:

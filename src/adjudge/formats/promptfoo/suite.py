@@ -52,7 +52,7 @@ def read_suite(path: Path, *, with_providers: bool = True) -> Suite:
     thresholds = reading.mapping(config.get("thresholds"), ("pass_rate",), "thresholds")
     pass_rate, repeats, target_options = None, 1, {"concurrency": settings.get("maxConcurrency")}
     with reading.at("thresholds"):
-        pass_rate = number(thresholds["pass_rate"], "pass_rate", 1) if thresholds else None
+        pass_rate = number(thresholds.get("pass_rate"), "pass_rate", 1) if "thresholds" in whole else None
     with reading.at("evaluateOptions"):
         repeats = int(number(settings.get("repeat", 1), "repeat")) or 1
         target_options["timeout"] = number(settings.get("timeoutMs", 0), "timeoutMs") / 1000 or None
