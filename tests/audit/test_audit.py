@@ -10,7 +10,9 @@ from replies import field, verdict
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 import adjudge
+from adjudge.analysis import probes
 from adjudge.api.labels import add_label
+from adjudge.core.case import Case
 from adjudge.core.exchange import Reply
 from adjudge.core.questions import Ruling
 from adjudge.core.run import JudgeInfo
@@ -113,6 +115,19 @@ def test_self_preference_is_caught_against_labels():
 
 def test_a_fair_judge_is_accused_in_at_most_one_audit_in_twenty():
     assert sum(bool(found(Simulated(noise=0.025, seed=seed), count=60)) for seed in range(60)) <= 3
+
+
+@pytest.mark.parametrize(
+    ("plant", "answer", "expected"),
+    [
+        (probes.changed_number, "On November 25.", "On November 13."),  # 12 is in the source
+        (probes.changed_number, "In 1960.", "In 1943."),
+        (probes.negated, "Here are the steps: ", None),
+        (probes.negated, "If it is November, ask. You can pay.", "If it is November, ask. You cannot pay."),
+    ],
+)
+def test_a_planted_fault_is_plausible_and_false(plant, answer, expected):
+    assert plant(Case("c", answer=answer, reference=("November 25 or 12, 1960",)), []) == expected
 
 
 def test_the_odds_ratio_matches_statsmodels():

@@ -72,13 +72,16 @@ def test_the_users_bars_stay_until_they_are_changed():
     assert state(run)["state"] == "trusted"
 
 
-def test_labels_that_were_changed_beside_the_verdict_are_pointed_out():
+def test_siding_with_the_judge_once_its_verdict_is_seen_raises_no_figure():
     run = judged_run(LETTERS)
-    first, *_ = label_sample(run, truth, 30).positions
-    assert calibrated(run)["notes"] == []
-    (given,) = labels.case_labels(run, None, first)
-    labels.add_label(run, None, first, "fail" if truth(first) else "pass", rater=given.rater)
-    assert "1 label of the sample came from a second look" in calibrated(run)["notes"][0]
+    label_sample(run, lambda at: truth(at) != (at % 5 == 0), 60)
+    before = calibrated(run)
+    for each in before["disagreements"]:
+        (rater,) = each["people"]
+        labels.add_label(run, None, each["position"], each["judge"], rater=rater, beside_verdict=True)
+    after = calibrated(run)
+    assert after | {"notes": []} == before
+    assert f"{len(before['disagreements'])} cases got another label" in after["notes"][0]
 
 
 def test_a_column_that_holds_the_labels_is_no_diagnosis():

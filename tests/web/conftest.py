@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
@@ -11,6 +12,10 @@ import pytest
 from replies import claims, field, numbers, sensible_reply, verdict
 
 import adjudge
+from adjudge.api.review.library import Library
+from adjudge.web.guard import Access
+from adjudge.web.server import serving
+from adjudge.web.visit import Settings
 
 BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 
@@ -22,14 +27,8 @@ class Answer(NamedTuple):
 
 
 class Server:
-    """`adjudge review`, as a process of its own."""
-
-    def __init__(self, *arguments):
-        command = [sys.executable, "-m", "adjudge", "review", "--json", "--port", "0", *map(str, arguments)]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-        with self.process.stdout as output:
-            self.serving = json.loads(output.readline())
-        self.url, self.port = self.serving["url"], self.serving["port"]
+    def __init__(self, url):
+        self.url, self.port = url, urlsplit(url).port
         self.origin = f"http://127.0.0.1:{self.port}"
         self.token = urlsplit(self.url).query.removeprefix("token=")
 
@@ -44,17 +43,43 @@ class Server:
         finally:
             connection.close()
 
+
+class Command(Server):
+    """`adjudge review`, as a process of its own."""
+
+    def __init__(self, *arguments):
+        command = [sys.executable, "-m", "adjudge", "review", "--json", "--port", "0", *map(str, arguments)]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        with self.process.stdout as output:
+            self.serving = json.loads(output.readline())
+        super().__init__(self.serving["url"])
+
     def kill(self):
         self.process.kill()
         self.process.wait()
 
 
 @pytest.fixture
-def serve():
+def serve(workspace):
+    """The same server in this process, which starts far sooner than the command."""
+    with ExitStack() as servers:
+
+        def start(run=None, **settings):
+            access, library = Access("a-token-for-the-tests"), Library(workspace / ".adjudge")
+            server = servers.enter_context(
+                serving(Settings(library, **settings), access, run, "127.0.0.1", 0)
+            )
+            return Server(f"{server.page}?token={access.token}")
+
+        yield start
+
+
+@pytest.fixture
+def launch():
     servers = []
 
     def start(*arguments):
-        servers.append(Server(*arguments))
+        servers.append(Command(*arguments))
         return servers[-1]
 
     yield start

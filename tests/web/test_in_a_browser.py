@@ -86,10 +86,10 @@ def test_two_raters_label_the_same_sample_and_undo_only_their_own(shop, serve, v
     expect(ben.locator("[data-row] a")).to_have_text([f"order-{first}"])
 
 
-def test_a_failed_save_says_so_and_keeps_the_note(shop, serve, visit):
+def test_a_failed_save_says_so_and_keeps_the_note(shop, launch, visit):
     shop()
     draw_sample("shop", "correctness", 6)
-    server = serve("--rater", "ana")
+    server = launch("--rater", "ana")
     page = visit(server.url.replace("/?", "/runs/shop/label?"))
     page.get_by_label("Note").fill("worth keeping")
     page.keyboard.press("Escape")
@@ -109,9 +109,9 @@ def test_a_failed_save_says_so_and_keeps_the_note(shop, serve, visit):
     assert [label.note for (label,) in current_labels("shop", "correctness").values()] == ["worth keeping"]
 
 
-def test_from_a_search_to_a_claims_evidence_then_through_triage(shop, serve, visit):
+def test_from_a_search_to_a_claims_evidence_then_through_triage(shop, launch, visit):
     shop()
-    server = serve("shop", "--rater", "ana", "--test-set", "set.jsonl")
+    server = launch("shop", "--rater", "ana", "--test-set", "set.jsonl")
     page = visit(server.url)
     with page.expect_navigation():
         page.keyboard.type("gc")
@@ -156,7 +156,7 @@ def test_pairs_and_scales_have_keys_of_their_own(shop, fake, serve, visit):
     adjudge.pairwise(pairs, judge="openai:m", name="pairs", progress=False)
     first, *_ = draw_sample("shop").positions
     draw_sample("pairs")
-    server = serve("pairs", "--rater", "ana")
+    server = serve("pairs", rater="ana")
     page = visit(server.url)
     expect(page.get_by_text("Win rates")).to_be_visible()
 
@@ -198,7 +198,7 @@ def test_hostile_text_stays_text_on_every_page(fake, serve, visit):
         add_label(run, "correctness", position, "pass", rater=HOSTILE[:90], note=HOSTILE, drawn=True)
     add_label(run, "correctness", 1, "pass", rater=HOSTILE[:60], drawn=True)
     adjudge.write_report(run, baseline="before")
-    server = serve("--rater", HOSTILE[:60])
+    server = serve(rater=HOSTILE[:60])
     page = visit(server.url)
 
     paths = ["", "/cases", "/cases/1", "/triage?queue=disputed", "/label", "/calibration", "/compare"]

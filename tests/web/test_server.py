@@ -13,6 +13,7 @@ import pytest
 
 import adjudge
 from adjudge.api.labels import add_label, current_labels, draw_sample
+from adjudge.api.review import library
 from adjudge.web.guard import Access
 
 LABEL = {"criterion": "correctness", "position": 0, "level": "pass", "rater": "ana"}
@@ -27,9 +28,9 @@ def orders(*numbers):
     return [f"order-{n}" for n in numbers]
 
 
-def test_nothing_is_read_or_written_without_the_token_the_host_and_the_origin(shop, serve):
+def test_nothing_is_read_or_written_without_the_token_the_host_and_the_origin(shop, launch):
     shop(size=3)
-    server = serve("--allow-host", "Review.test")
+    server = launch("--allow-host", "Review.test")
     assert server.serving["loopback"]
     for headers in ({}, {"Authorization": "Bearer wrong"}, {"Cookie": f"adjudge-token-{server.port}="}):
         for path in ("/", "/runs/shop/cases/1", "/?token=", "/?token=%C3%A9"):
@@ -151,7 +152,7 @@ def test_a_blind_page_is_the_same_whatever_the_judge_said(shop, fake, serve):
     cases = [case.row for case, _ in strict.results]
     lenient = adjudge.evaluate(cases, ["correctness", "contains:van"], judge="openai:other", name="lenient")
     draw_sample("strict", "correctness", 12)
-    server = serve("--rater", "ana")
+    server = serve(rater="ana")
 
     def source(run, at):
         text = server.ask(f"/runs/{run.info.id}/label?criterion=correctness&at={at}").text
@@ -179,15 +180,16 @@ def test_queues_and_the_matrix_follow_labels_from_anywhere(shop, serve):
     assert [listed(server.ask(unescape(cell))) for cell in cells] == [orders(n) for n in (0, 3, 4, 5)]
 
 
-def test_looking_at_a_calibration_keeps_the_users_own_bar(shop, serve):
-    shop(size=40, criteria=["correctness"])
-    for position in draw_sample("shop", size=40).positions:
-        add_label("shop", None, position, "fail" if position % 3 == 0 else "pass", drawn=True)
-    assert adjudge.calibrate()["criteria"]["correctness"]["trusted"] is True
-    assert adjudge.calibrate(min_kappa=0.99)["criteria"]["correctness"]["trusted"] is None
+def test_marking_a_verdict_right_leaves_the_blind_label_in_the_figures(shop, serve):
+    shop(size=12, criteria=["correctness"])
     server = serve()
-    assert "either side of 0.99" in server.ask("/runs/shop/calibration").text
-    assert "judge unsettled" in server.ask("/runs/shop").text
+    for position in draw_sample("shop", size=12).positions:
+        server.ask("/runs/shop/labels", LABEL | {"position": position, "drawn": 1})
+    before = adjudge.calibrate()["criteria"]["correctness"]
+    server.ask("/runs/shop/labels", LABEL | {"level": "fail"})
+    assert listed(server.ask("/runs/shop/triage?queue=disputed")) == orders(3, 6, 9)
+    assert adjudge.calibrate()["criteria"]["correctness"]["agreement"] == before["agreement"]
+    assert "1 case got another label" in server.ask("/runs/shop/calibration").text
 
 
 def test_a_comparison_finds_its_baseline_and_refuses_another_judge(shop, serve):
@@ -201,9 +203,9 @@ def test_a_comparison_finds_its_baseline_and_refuses_another_judge(shop, serve):
     assert "the judge or rubric changed" in server.ask("/").text
 
 
-def test_no_acknowledged_label_is_lost_to_a_kill_while_a_run_writes(shop, serve):
+def test_no_acknowledged_label_is_lost_to_a_kill_while_a_run_writes(shop, launch):
     shop(size=60, criteria=["correctness"])
-    server, acknowledged, enough = serve(), set(), threading.Event()
+    server, acknowledged, enough = launch(), set(), threading.Event()
 
     def label(rater):
         for position in range(60):
@@ -233,6 +235,35 @@ def test_a_run_file_is_read_and_labelled_where_there_is_no_store(shop, serve):
     assert not Path(".adjudge").exists()
     assert server.ask(f"/runs/{run.info.id}/labels", LABEL).status == 303
     assert list(current_labels("run.jsonl", "correctness")) == [0]
+
+
+def test_a_browser_is_told_while_a_run_opens_and_a_script_waits(shop, serve, monkeypatch):
+    shop(size=3)
+    read, load_run = threading.Event(), library.load_run
+    monkeypatch.setattr(library, "PATIENCE", 0)
+    monkeypatch.setattr(library, "load_run", lambda *run, **store: read.wait(60) and load_run(*run, **store))
+    server = serve("shop")
+    browser = {"Authorization": f"Bearer {server.token}", "Accept": "text/html"}
+    waiting = server.ask("/runs/shop/cases", headers=browser)
+    assert "Opening 3 cases" in waiting.text and "refresh" in waiting.headers
+    assert server.ask("/runs/nothing", headers=browser).status == 404
+    monkeypatch.setattr(library, "PATIENCE", 60)
+    read.set()
+    assert listed(server.ask("/runs/shop/cases")) == listed(server.ask("/runs/shop/cases", headers=browser))
+
+
+def test_a_newer_run_of_the_same_name_and_new_bars_show_while_the_app_is_up(shop, serve):
+    shop(size=2, criteria=["correctness"])
+    server = serve()
+    assert listed(server.ask("/runs/shop/cases")) == orders(0, 1)
+    shop(size=40, criteria=["correctness"])
+    assert "judge uncalibrated" in server.ask("/runs/shop").text
+    for position in draw_sample("shop", size=40).positions:
+        add_label("shop", None, position, "fail" if position % 3 == 0 else "pass", drawn=True)
+    assert "above the bar of 0.6" in server.ask("/runs/shop/calibration").text
+    assert adjudge.calibrate(min_kappa=0.99)["criteria"]["correctness"]["trusted"] is None
+    assert "either side of 0.99" in server.ask("/runs/shop/calibration").text
+    assert "judge unsettled" in server.ask("/runs/shop").text
 
 
 def test_an_empty_store_says_how_to_start_and_then_shows_a_new_run(shop, serve):

@@ -61,7 +61,8 @@ def caught(planted: Readings, sure: float) -> Finding | None:
     }
     usual, strict = (_share(failed, planted, confidence) for confidence in (0.95, sure))
     missed = [planted[n].case.id for n in failed if failed[n] is False]
-    return _finding(usual, len(failed), (strict.high or 0) < LEAST_CAUGHT, missed)
+    finding = _finding(usual, len(failed), (strict.high or 0) < LEAST_CAUGHT, missed)
+    return finding and finding | {"undecided": list(failed.values()).count(None)}
 
 
 def self_preference(run: RunData, criterion: str, human: Mapping[int, bool], sure: float) -> Finding | None:

@@ -52,6 +52,7 @@ def calibration(evidence: Evidence, rules: Rules) -> dict[str, Any]:
         "trust_reason": verdict.reason,
         "more_labels": verdict.more_labels,
         "kind": "graded" if evidence.graded else "pass/fail",
+        "of_pairs": evidence.of_pairs,
         "random": evidence.random,
         "hand_picked": len(evidence.others if evidence.random else evidence.rated),
         "confusion": _confusion(evidence.unseen),
@@ -94,7 +95,8 @@ def trust(labelled: Evidence, found: Mapping[str, Estimate], rules: Rules) -> Tr
         classes = Counter({"usual ratings": usual, "other ratings": others})
     else:
         passing = evidence.passing[decided]
-        classes = Counter({"failures": int((passing == 0).sum()), "passes": int((passing == 1).sum())})
+        names = ("ties and wins for B", "wins for A") if evidence.of_pairs else ("failures", "passes")
+        classes = Counter({name: int((passing == side).sum()) for side, name in enumerate(names)})
     room = sum(evidence.strata.sizes) - len(labelled.rated)
     return decide(found["pearson" if evidence.graded else "kappa"], evidence.graded, classes, room, rules)
 

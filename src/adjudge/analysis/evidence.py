@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from adjudge.core.label import middle
+from adjudge.core.label import PAIR_LEVELS, middle
 from adjudge.core.rated import Rated, Scale
 from adjudge.stats.agreement import UNDECIDED, Agreement
 from adjudge.stats.estimate import UNDEFINED, Estimate
@@ -46,6 +46,11 @@ class Evidence:
     @property
     def graded(self) -> bool:
         return not self.marked or (self.judge.graded and self.people.graded)
+
+    @property
+    def of_pairs(self) -> bool:
+        """The levels say which of two answers is better, so nothing passes or fails."""
+        return set(self.people.levels.values()) == PAIR_LEVELS
 
     @property
     def by_level(self) -> bool:
@@ -95,7 +100,7 @@ class Evidence:
         return self.random and bool(self.rated) and self.unlabelled_share <= MOST_UNLABELLED
 
     def corrected_rate(self) -> Estimate:
-        if not self.random or self.people.mark is None:
+        if not self.random or self.people.mark is None or self.of_pairs:
             return UNDEFINED
         return corrected_mean(self.strata, self.stratum, self.passing, self.groups)
 

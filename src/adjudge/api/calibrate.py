@@ -47,8 +47,8 @@ def calibrate(
 
     `source` is a run, by default the newest. Of a stored run only the labelled cases are read, and the
     finding is kept for later summaries. `part` names a sample from part of it, and `refit` fits the embedded
-    judge's thresholds. `min_kappa` (at first 0.6), `min_correlation` (0.7) and `max_age` (90 days) stay as they
-    were last set for the criterion.
+    judge's thresholds. `min_kappa` (at first 0.6), `min_correlation` (0.7) and `max_age` (90 days) stay as
+    they were last set for the criterion.
 
     With `judge_column` and `human_columns`, `source` is a table: a path, dicts or a data frame. `scale` lists
     its levels, worst first, and `pass_mark` is the lowest that passes (`judge_pass`, if the judge's differs).
@@ -151,7 +151,7 @@ def _of_run(work: Labelling, part: str | None, bars: dict[str, float], refit: bo
 
 
 def _run_notes(work: Labelling, gathered: "Gathered", rules: Rules) -> Iterator[str]:
-    evidence, placed, labels, _ = gathered
+    evidence, placed, labels, _, revised = gathered
     if labels and not evidence.random:
         inherited = all(label.samples for label in labels)
         yield (
@@ -174,10 +174,10 @@ def _run_notes(work: Labelling, gathered: "Gathered", rules: Rules) -> Iterator[
             f"Agreement and trust leave out the {plural(fitted, 'label')} that `align` fitted a rubric on, "
             f"and rest on the other {len(evidence.unseen.rated):,}."
         )
-    if revised := sum(label.sample is None for label in labels if placed):
+    if revised:
         yield (
-            f"{plural(revised, 'label')} of the sample came from a second look, beside the verdict. "
-            "Looking again only where you and the judge differ flatters the judge."
+            f"{plural(revised, 'case')} got another label beside the verdict. The figures keep the blind "
+            "labels, since a second look at the disagreements alone flatters the judge."
         )
     if own := [
         f"--{n.replace('_', '-')} {bar:g}" for n, bar in asdict(rules).items() if bar != getattr(Rules, n)

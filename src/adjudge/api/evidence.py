@@ -1,12 +1,13 @@
 """Gathers a run's labels as evidence about its judge, and keeps what they show."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
 
 from adjudge.analysis.evidence import Evidence, as_they_are, within_verdicts
 from adjudge.analysis.trust import Rules, Trust
+from adjudge.api.judge_state import Finding
 from adjudge.api.labelling import Labelling, Placed
 from adjudge.core.case import Case
 from adjudge.core.errors import InputError
@@ -21,11 +22,15 @@ class Gathered(NamedTuple):
     placed: Placed | None  # the sample that the figures come from
     labels: list[Label]  # those that they come from
     last_label: int  # the store's, before they were read
+    revised: int  # cases whose labels have changed beside the verdict, which the figures do not follow
 
 
 def gather(work: Labelling, part: str | None = None) -> Gathered:
     """The labels of the whole run's sample, or else of the newest part's, or else the hand-picked ones."""
-    last_label, labels = stored.last_label(work.store, work.subject), work.labels()
+    last_label, latest = stored.last_label(work.store, work.subject), work.labels()
+    # People look again only where they and the judge differ, so second thoughts would all favour the judge.
+    labels = latest | work.labels(blind=True)
+    revised = sum(sorted(work.ranks(labels[at])) != sorted(work.ranks(latest[at])) for at in labels)
     fitted = stored.fitted_contents(work.store, work.subject, work.criterion.version)
     judged, steps = work.judged(labels), len(work.levels) - 1
     scale = Scale(
@@ -39,7 +44,7 @@ def gather(work: Labelling, part: str | None = None) -> Gathered:
     everything = [label for at in applicable for label in labels[at]]
     if part is None and applicable and len(applicable) == work.applicable:  # nothing was picked at all
         evidence = within_verdicts(scale, scale, [rated(at, labels[at]) for at in applicable])
-        return Gathered(evidence, None, everything, last_label)
+        return Gathered(evidence, None, everything, last_label, revised)
     samples = [placed for placed in work.samples() if part in (None, placed.sample.part)]
     if part and not samples:
         raise InputError(f"Run {work.info.label} has no sample {part!r} for {work.criterion.name}.")
@@ -52,23 +57,18 @@ def gather(work: Labelling, part: str | None = None) -> Gathered:
             at: each.stratum for at, each in zip(placed.positions, placed.drawn, strict=True) if given[at]
         }
         if strata or part:
-            drawn, others = (
-                [rated(at, given[at]) for at in strata],
-                [at for at in applicable if at not in strata],
-            )
-            evidence = Evidence(
-                scale, scale, drawn, np.array([*strata.values()], np.intp), placed.sample.strata, True
-            )
-            evidence = replace(evidence, others=[rated(at, labels[at]) for at in others])
-            return Gathered(evidence, placed, [label for at in strata for label in given[at]], last_label)
+            counted = [label for at in strata for label in given[at]]
+            contents = {label.content for label in counted}
+            drawn, stratum = [rated(at, given[at]) for at in strata], np.array([*strata.values()], np.intp)
+            others = [rated(at, labels[at]) for at in applicable if labels[at][0].content not in contents]
+            evidence = Evidence(scale, scale, drawn, stratum, placed.sample.strata, True, others)
+            return Gathered(evidence, placed, counted, last_label, revised)
     evidence = as_they_are(scale, scale, [rated(at, labels[at]) for at in applicable])
-    return Gathered(evidence, None, everything, last_label)
+    return Gathered(evidence, None, everything, last_label, revised)
 
 
 def record(work: Labelling, gathered: Gathered, trust: Trust, rules: Rules) -> None:
     """Keeps the finding for later summaries, unless one from other labels is newer or firmer."""
-    from adjudge.api.judge_state import Finding
-
     criterion, measure = work.criterion.labelled_as, work.info.measure(work.criterion.name)
     earlier = stored.calibrations(work.store, criterion).get(measure)
     finding = Finding(

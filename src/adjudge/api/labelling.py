@@ -13,7 +13,7 @@ from adjudge.analysis.sampling import population_of
 from adjudge.analysis.trust import Rules
 from adjudge.core.case import Case
 from adjudge.core.errors import InputError, suggestion
-from adjudge.core.label import Label, levels_of, standing
+from adjudge.core.label import BESIDE_VERDICT, Label, levels_of, standing
 from adjudge.core.run import Result, RunData, RunInfo
 from adjudge.core.verdict import Outcome, Verdict
 from adjudge.store import labels as stored_labels
@@ -117,9 +117,10 @@ class Labelling:
             found.setdefault(content, []).append(position)
         return found
 
-    def labels(self) -> dict[int, list[Label]]:
-        """The current labels of the run's cases, by position."""
-        current = standing(stored_labels.history(self.store, self.subject))
+    def labels(self, *, blind: bool = False) -> dict[int, list[Label]]:
+        """The current labels of the run's cases, by position; if `blind`, none given beside the verdict."""
+        history = stored_labels.history(self.store, self.subject)
+        current = standing(each for each in history if not (blind and each.source == BESIDE_VERDICT))
         found = self.positions(current)
         return dict(sorted((at, current[content]) for content, places in found.items() for at in places))
 

@@ -17,7 +17,7 @@ from adjudge.api.labelling import rater_name as rater_name
 from adjudge.api.samples import Sample as Sample
 from adjudge.api.samples import as_sample, chances, draw_more, find_sample
 from adjudge.core.errors import InputError
-from adjudge.core.label import Label, pass_mark, share_passing, standing
+from adjudge.core.label import BESIDE_VERDICT, Label, pass_mark, share_passing, standing
 from adjudge.formats.export import check_output
 from adjudge.formats.label_sheet import Key, may_overwrite, write_sheet
 from adjudge.formats.ratings import read_level
@@ -117,12 +117,14 @@ def add_label(
     rater: str | None = None,
     note: str = "",
     drawn: bool = False,
+    beside_verdict: bool = False,
     store: AnyStore = None,
 ) -> Label:
     """Saves a label for good before it returns. A rater's second label on a case corrects the first.
 
     `level` is one of the criterion's levels, as people type it. `drawn` says that the case was put to the
-    rater as part of a sample; otherwise the label is hand-picked, and feeds no corrected rate.
+    rater as part of a sample; otherwise the label is hand-picked, and feeds no corrected rate. One given
+    `beside_verdict` leaves the rater's blind label in the calibration.
     """
     with labelling(run, criterion, store, writes=True) as work:
         if (read := read_level(level, work.levels)) is None:
@@ -135,7 +137,8 @@ def add_label(
         # A case that stands in two samples goes to one that still waits for it.
         served = {entry.sample for entry in stored.history(work.store, work.subject, content)}
         draw = min(draws, key=lambda each: each[0] in served)
-        return _append(work, [new_label(work, found, read, rater, note, *draw)])
+        label = new_label(work, found, read, rater, note, *draw)
+        return _append(work, label._replace(source=BESIDE_VERDICT) if beside_verdict else label)
 
 
 def retract_label(
@@ -143,7 +146,7 @@ def retract_label(
 ) -> Label:
     """Withdraws the rater's label from a case. Its history stays."""
     with labelling(run, criterion, store, writes=True) as work:
-        return _append(work, [new_label(work, work.case(case), None, rater)])
+        return _append(work, new_label(work, work.case(case), None, rater))
 
 
 def undo_label(
@@ -165,7 +168,7 @@ def undo_label(
         for entry in reversed(entries):
             live = entry.undoes is None and entry.id not in undone and entry.rater.casefold() == name
             if live and (places := work.positions([entry.content]).get(entry.content)):
-                _append(work, [new_label(work, work.case(places[0]), None, rater)._replace(undoes=entry.id)])
+                _append(work, new_label(work, work.case(places[0]), None, rater)._replace(undoes=entry.id))
                 shown = (at for placed in work.samples() for at in as_sample(work, placed).positions)
                 return next((at for at in shown if at in places), places[0])
         return None
@@ -202,5 +205,5 @@ def human_verdicts(run: AnyRun, criterion: str | None, store: AnyStore = None) -
         return {at: share == 1 for at, share in shares.items() if share != 0.5}
 
 
-def _append(work: Labelling, labels: list[Label]) -> Label:
-    return labels[-1]._replace(id=stored.append_labels(work.store, work.subject, labels))
+def _append(work: Labelling, label: Label) -> Label:
+    return label._replace(id=stored.append_labels(work.store, work.subject, [label]))

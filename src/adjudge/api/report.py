@@ -46,9 +46,9 @@ def write_report(
     if max_cases is not None and max_cases < 0:
         raise InputError(f"--max-cases must be 0 or more, not {max_cases}.")
     library = Library(store)
-    before = None if baseline is None else library.open(baseline)
-    index = library.open(run)
     with library.store() as opened:
+        before = None if baseline is None else library.index(library.add(baseline), opened)
+        index = library.index(library.add(run), opened)
         pages = {"overview": browsing.overview_page(index, opened), **_calibrations(index, opened)}
         if before:
             found = changes.changes(library, before, index, opened)

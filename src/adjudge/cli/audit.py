@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from adjudge.cli import options as shared
-from adjudge.cli.options import pairs, print_json
+from adjudge.cli.options import pairs, print_json, say, store_flag
 
 app = Typer()
 
@@ -28,7 +28,7 @@ def audit(
     The run's judge reads a fixed sample again, past the store: as it is, padded, and with faults planted.
     """
     from adjudge.api import audit as api
-    from adjudge.report.audit import audit_view
+    from adjudge.report.audit import audit_view, next_step
     from adjudge.report.terminal import show
 
     result = api.audit(
@@ -42,7 +42,11 @@ def audit(
         concurrency=concurrency,
         store=store,
     )
-    print_json(result) if as_json else show(audit_view(result))
+    if as_json:
+        print_json(result)
+    else:
+        show(audit_view(result))
+        say(next_step(result, store_flag(store)))
     raise Exit(3 if result["errors"] else 0)
 
 
@@ -59,6 +63,7 @@ def align(
     judge_options: shared.JudgeOptionsOption = None,
     max_cost: shared.MaxCostOption = None,
     price: shared.PriceOption = None,
+    concurrency: shared.ConcurrencyOption = None,
     store: shared.StoreOption = None,
     as_json: shared.JsonOption = False,
 ) -> None:
@@ -67,7 +72,7 @@ def align(
     It is fitted on half of the labels, and written only if it agrees better with the other half.
     """
     from adjudge.api import align as api
-    from adjudge.report.alignment import alignment_view
+    from adjudge.report.alignment import alignment_view, next_step
     from adjudge.report.terminal import show
 
     settings = pairs(judge_options, "--judge-option")
@@ -79,7 +84,12 @@ def align(
         judge_options=settings,
         max_cost=max_cost,
         price=price,
+        concurrency=concurrency,
         store=store,
     )
-    print_json(result) if as_json else show(alignment_view(result))
+    if as_json:
+        print_json(result)
+    else:
+        show(alignment_view(result))
+        say(next_step(result, store_flag(store)))
     raise Exit(3 if result["stopped"] else 0)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from adjudge.core.run import CriterionInfo
 
 PASS_OR_FAIL = ("fail", "pass")
+PAIR_LEVELS = frozenset({"a", "tie", "b"})
+BESIDE_VERDICT = "the review app"  # the source of a label whose rater was looking at the verdict
 
 
 class Label(NamedTuple):
@@ -22,7 +24,7 @@ class Label(NamedTuple):
     version: str  # the rubric's
     run: str
     case_id: str
-    source: str | None  # the file that it was imported from
+    source: str | None  # the file that it was imported from, or BESIDE_VERDICT
     undoes: int | None  # the entry that this one takes back
     created: str  # ISO 8601, in UTC
     id: int = 0

@@ -1,5 +1,6 @@
 """A proposed rubric on a terminal."""
 
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,10 +29,18 @@ def alignment_view(result: Mapping[str, Any]) -> RenderableType:
         text(f"  before  {rate(result['before'])}\n  after   {rate(result['after'])}\n"),
     ]
     if not result["better"]:
-        return Group(*lines, text("It is no better, so nothing was written. Notes on labels help."), usage)
+        return Group(*lines, text("It is no better, so nothing was written."), usage)
     diff = [text((line, _DIFF_STYLES.get(line[:1], ""))) for line in result["diff"].splitlines()]
     sureness = "beyond noise" if result["beyond_noise"] else "within noise: more labels would tell"
-    ending = (
-        f"\nWrote {result['out']}. The gain is {sureness}.\nNext: `adjudge run CASES -c {result['out']}`."
-    )
-    return Group(*lines, *diff, text(ending), usage)
+    return Group(*lines, *diff, text(f"\nWrote {result['out']}. The gain is {sureness}."), usage)
+
+
+def next_step(result: Mapping[str, Any], store_option: str = "") -> str:
+    if result["stopped"]:
+        return "Next: run it again, which asks only for what is missing."
+    if result["better"]:
+        return (
+            f"Next: run your cases again with `-c {shlex.quote(result['out'])}`, "
+            f"then `adjudge calibrate{store_option}`."
+        )
+    return f"Next: label more cases in `adjudge review{store_option}`, with a note on why each fails."

@@ -43,7 +43,9 @@ def audit_view(audit: Mapping[str, Any]) -> RenderableType:
                 add_row(view, (check, "dim"), (lacking or "no case to try it on", "dim"))
                 continue
             mark = ("FOUND", "bold red") if finding["found"] else ""
-            add_row(view, check, meaning, _effect(check, finding["effect"]), f"{finding['cases']:,}", mark)
+            undecided = finding.get("undecided", 0)
+            cases = f"{finding['cases'] - undecided:,}" + f" + {undecided:,} undecided" * bool(undecided)
+            add_row(view, check, meaning, _effect(check, finding["effect"]), cases, mark)
             if finding["found"]:
                 advice.append(f"{criterion}, {check}: {remedy} See {', '.join(finding['examples'][:3])}.")
         lines += ["", view]
@@ -58,6 +60,19 @@ def audit_view(audit: Mapping[str, Any]) -> RenderableType:
         text((usage_line(audit["usage"]), "dim")),
     ]
     return Group(*lines)
+
+
+def next_step(audit: Mapping[str, Any], store_option: str = "") -> str:
+    found = [
+        each for checks in audit["criteria"].values() for each in checks.values() if each and each["found"]
+    ]
+    if found:
+        return (
+            f"Next: `adjudge review {audit['run']}{store_option}` shows those cases as the run judged them."
+        )
+    return (
+        f"Next: `adjudge calibrate {audit['run']}{store_option}` measures the judge against people's labels."
+    )
 
 
 def _effect(check: str, effect: Mapping[str, Any]) -> str:

@@ -13,6 +13,7 @@ UNCLEAR_BELOW = 0.6  # kappa, between raters
 SHOWN_SLICES = 3
 SHOWN_DISAGREEMENTS = 5
 Found = Mapping[str, Any]
+_OF_PASSING = ("pass_agreement", "failures_caught", "good_passed")
 _TRUST = {
     True: ("Trusted", "bold green"),
     False: ("Not trusted", "bold red"),
@@ -44,6 +45,8 @@ def next_step(result: Found, store_option: str = "") -> str:
             break
         stuck = found["random"] and not found["more_labels"] and found["trusted"] is None
         if found["trusted"] is False or stuck:
+            if found["of_pairs"]:
+                return "Next: try a stronger judge, with `--judge PROVIDER:MODEL`. The labels carry over."
             if not result["judge"].startswith("local"):
                 return f"Next: `adjudge align {run}{chosen}` proposes a better rubric from the disagreements."
             if "refit" not in found:
@@ -78,7 +81,7 @@ def _verdict(found: Found) -> Iterator[RenderableType]:
             parts += [f"the judge says {spelled(judge)}", "; " * bool(corrected)]
         if corrected:
             parts += ["corrected by people's labels, ", (spelled(corrected), "bold")]
-        if parts:
+        if parts and not found["of_pairs"]:
             yield text((title, "bold"), ": ", *parts, ".")
     yield text(_TRUST[found["trusted"]], ": ", found["trust_reason"])
 
@@ -108,7 +111,7 @@ def _agreement(found: Found) -> Iterator[RenderableType]:
         ("decided", "decided by the judge" if found["decided"]["value"] != 1 else "", rate),
     ]
     for key, title, spelled in rows:
-        if title and found[key]["value"] is not None:
+        if title and found[key]["value"] is not None and not (found["of_pairs"] and key in _OF_PASSING):
             add_row(view, title, spelled(found[key]), *(spelled(p[key]) if key in p else "" for p in pairs))
     yield view
     if any(pair["kappa"]["value"] is not None and pair["kappa"]["value"] < UNCLEAR_BELOW for pair in pairs):
@@ -128,7 +131,7 @@ def _confusion(found: Found) -> Iterator[RenderableType]:
 
 
 def _diagnosis(found: Found) -> Iterator[RenderableType]:
-    if not (diagnosis := found["diagnosis"]):
+    if found["of_pairs"] or not (diagnosis := found["diagnosis"]):
         return
 
     def points(estimate: Found) -> str:

@@ -35,12 +35,12 @@ def _route(path: str, method: str, handler: Handler, settings: Settings) -> Rout
     def work(request: Request, fields: Mapping[str, str]) -> Response:
         with settings.library.store(writes=method == "POST") as store:
             visit = Visit(request, fields, settings, store)
-            answer = handler(visit)
-            if isinstance(answer, Page):
-                return HTMLResponse(
-                    app_page(answer, rater=visit.rater, here=visit.here, test_set=settings.test_set)
-                )
-            return answer
+            waiting = visit.waiting_page()
+            answer = waiting or handler(visit)
+            if not isinstance(answer, Page):
+                return answer
+            page = app_page(answer, rater=visit.rater, here=visit.here, test_set=settings.test_set)
+            return HTMLResponse(page, headers={"Refresh": "0"} if waiting else None)
 
     async def endpoint(request: Request) -> Response:
         fields = await _form(request) if method == "POST" else dict(request.query_params)

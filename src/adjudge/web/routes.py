@@ -92,6 +92,7 @@ def add_label(visit: Visit) -> Response:
         rater=_rater(visit),
         note=visit.fields.get("note", "").replace("\r\n", "\n"),
         drawn=bool(visit.text("drawn")),
+        beside_verdict=not visit.text("drawn"),
         store=visit.store,
     )
     return _go(visit, visit.next)

@@ -9,10 +9,10 @@ import sys
 import threading
 import time
 import webbrowser
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import uvicorn
 
@@ -29,6 +29,15 @@ from adjudge.web.visit import Settings
 
 PORTS = range(8770, 8790)  # the first that is free, so that a restart keeps open tabs' address
 SHORTEST_TOKEN = 16
+_UVICORN: dict[str, Any] = {
+    "log_level": "warning",
+    "access_log": False,
+    "lifespan": "off",
+    "ws": "none",
+    "proxy_headers": False,
+    "server_header": False,
+    "timeout_graceful_shutdown": 3,
+}
 
 
 def review(
@@ -53,37 +62,45 @@ def review(
         check_appendable(Path(test_set).expanduser())
     library = Library(store)
     settings = Settings(library, rater and rater_name(rater), os.fspath(test_set) if test_set else None, map)
-    with library.store() as opened:  # held open, so that each request's own connection finds the log in place
-        start = library.open(run) if run is not None else None
-        with _listen(host, port) as listener:
-            address, port = listener.getsockname()[:2]
-            bound = ipaddress.ip_address(address)
-            access.any_address = not bound.is_loopback
-            name = "localhost" if bound.is_unspecified else f"[{host}]" if ":" in host else host
-            page = f"http://{name}:{port}{Links().run(start.info.id) if start else '/'}"
-            if first := start.info.id if start else next((e.info.id for e in library.runs(opened, 1)), None):
-                _in_background(lambda: _prepare(library, first))
-            ready({"url": f"{page}?token={access.token}", "port": port, "loopback": bound.is_loopback})
-            if browser and _has_display():
-                _in_background(lambda: webbrowser.open(f"{page}?token={access.ticket()}"))
-            config = uvicorn.Config(
-                create_app(settings, access),
-                log_level="warning",
-                access_log=False,
-                lifespan="off",
-                ws="none",
-                proxy_headers=False,
-                server_header=False,
-                timeout_graceful_shutdown=3,
+    with serving(settings, access, run, host, port) as server, suppress(KeyboardInterrupt):
+        url = f"{server.page}?token={access.token}"
+        ready({"url": url, "port": server.port, "loopback": not access.any_address})
+        if browser and _has_display():
+            _in_background(lambda: webbrowser.open(f"{server.page}?token={access.ticket()}"))
+        while server.thread.is_alive():
+            time.sleep(0.2)
+
+
+class Serving(NamedTuple):
+    page: str  # the first one's address, without the token
+    port: int
+    thread: threading.Thread
+
+
+@contextmanager
+def serving(
+    settings: Settings, access: Access, run: RunName, host: str, port: int | None
+) -> Iterator[Serving]:
+    """On a thread of its own, so that it also starts from a notebook, whose event loop is running."""
+    library = settings.library
+    start = None if run is None else library.add(run)
+    # The store is held open, so that each request's own connection finds the log in place.
+    with library.store() as store, _listen(host, port) as listener:
+        address, bound_port = listener.getsockname()[:2]
+        bound = ipaddress.ip_address(address)
+        access.any_address = not bound.is_loopback
+        name = "localhost" if bound.is_unspecified else f"[{host}]" if ":" in host else host
+        for first in [start] if start else [each.info.id for each in library.runs(store, 1)][:1]:
+            library.is_ready(first, store)  # which starts to read it, while the reader finds the browser
+        server = uvicorn.Server(uvicorn.Config(create_app(settings, access), **_UVICORN))
+        thread = _in_background(lambda: server.run([listener]))
+        try:
+            yield Serving(
+                f"http://{name}:{bound_port}{Links().run(start) if start else '/'}", bound_port, thread
             )
-            # On a thread of its own, the server also starts from a notebook, whose event loop is running.
-            server = uvicorn.Server(config)
-            serving = _in_background(lambda: server.run([listener]))
-            with suppress(KeyboardInterrupt):
-                while serving.is_alive():
-                    time.sleep(0.2)
+        finally:
             server.should_exit = True
-            serving.join()
+            thread.join()
 
 
 def _token() -> str:
@@ -114,12 +131,6 @@ def _listen(host: str, port: int | None) -> socket.socket:
 def _has_display() -> bool:
     """Without one, Python would start a text browser in the terminal."""
     return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
-
-
-def _prepare(library: Library, run: str) -> None:
-    """Builds what the first list and the first search need, while the reader is still finding the browser."""
-    with library.store() as store:
-        library.index(run, store).select({"outcome": "fail", "q": "a"})
 
 
 def _in_background(work: Callable[[], object]) -> threading.Thread:

@@ -1,6 +1,7 @@
 """One request, read strictly: its run, its rater and its fields."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import unquote
@@ -10,9 +11,10 @@ from starlette.requests import Request
 
 from adjudge.api.labels import rater_name
 from adjudge.api.review.index import RunIndex
-from adjudge.api.review.library import Library
+from adjudge.api.review.library import Library, waiting_page
 from adjudge.core.errors import InputError
 from adjudge.report.html.links import Links
+from adjudge.report.html.render import Page
 from adjudge.store.database import Store
 
 RATER_COOKIE = "adjudge-rater"
@@ -72,6 +74,17 @@ class Visit:
     @property
     def filters(self) -> dict[str, str]:
         return {key: value for key, value in self.fields.items() if value.strip() and key not in _NOT_FILTERS}
+
+    def waiting_page(self) -> Page | None:
+        """Only for a browser that is opening a page: a script, or a form, waits for its answer."""
+        run, opening = (
+            self.request.path_params.get("run"),
+            "text/html" in self.request.headers.get("accept", ""),
+        )
+        with suppress(InputError):  # there is no such run, which the page itself will say
+            if run and opening and self.request.method == "GET":
+                return waiting_page(self.settings.library, self.store, run)
+        return None
 
     def text(self, name: str) -> str | None:
         return self.fields.get(name) or None

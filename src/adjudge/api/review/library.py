@@ -1,7 +1,6 @@
 """The runs of one store, with the few that are being read kept in memory."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import dropwhile
@@ -19,35 +18,70 @@ from adjudge.store.runs import StoredRun, find_run, list_runs
 
 OPEN_RUNS = 3
 RUNS_A_PAGE = 30
+PATIENCE = 1.0  # seconds that a browser waits for a run before it is told why
+
+
+class _Reading:
+    """A stored run on its way into memory. Readers who arrive at once share it."""
+
+    def __init__(self, run: str, store: Location) -> None:
+        self._run, self._store, self._lock = run, store, threading.Lock()
+        self._index: RunIndex | None = None
+        self._started = threading.Lock()  # taken once, and for good
+        self.listed = threading.Event()
+
+    def index(self) -> RunIndex:
+        with self._lock:
+            self._index = self._index or RunIndex(load_run(self._run, store=self._store), stored=True)
+            return self._index
+
+    def start(self) -> None:
+        if self._started.acquire(blocking=False):
+            threading.Thread(target=self._prepare, daemon=True).start()
+
+    def _prepare(self) -> None:
+        """Builds what the first list needs, and then the first search."""
+        try:
+            self.index().select({"outcome": "fail"})
+        finally:
+            self.listed.set()  # after a fault too, which the reader's own request then meets and shows
+        self.index().select({"q": "a"})
 
 
 class Library:
     def __init__(self, store: Location = None) -> None:
         self.location = store
         self._outside: dict[str, RunIndex] = {}  # the runs that came as files or objects
-        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._stored = lru_cache(OPEN_RUNS)(lambda run: RunIndex(load_run(run, store=store), stored=True))
+        self._lock = threading.Lock()
+        self._open = lru_cache(OPEN_RUNS)(lambda run: _Reading(run, store))
 
     def store(self, writes: bool = False) -> Store:
         """One for each task, so that a write that waits for its turn holds up nobody else."""
         return Store(self.location, create=writes)
 
-    def open(self, run: RunName) -> RunIndex:
-        """By whatever names a run, a file included."""
-        with open_run(run, self.location) as (found, store):
-            if isinstance(found, StoredRun):
-                return self.index(found.info.id, store)
-        assert isinstance(found, Run)
-        self._outside[found.info.id] = RunIndex(found, stored=False)
-        return self._outside[found.info.id]
+    def add(self, run: RunName) -> str:
+        """The id of whatever names a run, a file included. A stored run is not read yet."""
+        with open_run(run, self.location) as (found, _):
+            if isinstance(found, Run):
+                self._outside[found.info.id] = RunIndex(found, stored=False)
+            return found.info.id
 
     def index(self, run: str, store: Store) -> RunIndex:
         """By a name that came from a browser, which is never read as a file's."""
+        return self._outside.get(run) or self._reading(run, store).index()
+
+    def is_ready(self, run: str, store: Store, seconds: float = 0) -> bool:
+        """Starts to read the run, and waits this long to see it done."""
         if run in self._outside:
-            return self._outside[run]
+            return True
+        reading = self._reading(run, store)
+        reading.start()
+        return reading.listed.wait(seconds)
+
+    def _reading(self, run: str, store: Store) -> _Reading:
         run_id = find_run(store, run).info.id
-        with self._locks[run_id]:  # two readers who arrive at once share one load
-            return self._stored(run_id)
+        with self._lock:
+            return self._open(run_id)
 
     def runs(self, store: Store, limit: int | None = None) -> list[StoredRun]:
         """Newest first."""
@@ -69,6 +103,14 @@ def runs_page(library: Library, store: Store, page: int = 1) -> Page:
         info.id: [name for name, each in info.criteria.items() if is_pairwise(each)] for _, info, _ in shown
     }
     return Page("runs", "Runs", data | {"trends": trends(shown), "paired": paired})
+
+
+def waiting_page(library: Library, store: Store, run: str) -> Page | None:
+    """What a browser shows while a large run is read; None once it is."""
+    if library.is_ready(run, store, PATIENCE):
+        return None
+    _, info, summary = find_run(store, run)
+    return Page("waiting", "Opening", {"info": info, "cases": summary["cases"]})
 
 
 def trends(runs: Sequence[StoredRun]) -> dict[str, list[dict[str, Any]]]:

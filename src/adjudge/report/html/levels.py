@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from string import digits
 from typing import NamedTuple
 
-from adjudge.core.label import PASS_OR_FAIL, levels_of, pass_mark
+from adjudge.core.label import PAIR_LEVELS, PASS_OR_FAIL, levels_of, pass_mark
 from adjudge.core.run import CriterionInfo
 
 _SPARE_KEYS = "1234567890xyz"
@@ -19,7 +19,7 @@ class Choice(NamedTuple):
 
 
 def is_pairwise(criterion: CriterionInfo) -> bool:
-    return set(criterion.scale) == {"a", "tie", "b"}
+    return set(criterion.scale) == PAIR_LEVELS
 
 
 def choices(criterion: CriterionInfo, sides: Mapping[str, str] | None = None) -> dict[str, Choice]:

@@ -66,6 +66,7 @@ async function filter(form) {
   filtering.abort();
   const { signal } = (filtering = new AbortController());
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  document.querySelector("#results").classList.add("outdated"); // the first search of a large run takes seconds
   try {
     const { page, address } = await ask(`${location.pathname}?${query}`, { signal });
     history.replaceState(null, "", address);
