@@ -69,3 +69,8 @@ def test_texts_that_all_look_alike_take_one_comparison_each(monkeypatch):
         [f"could you please tell me where my order {n} is at the moment" for n in range(5000)]
     )
     assert 4900 < len(found) <= len(compared) < 5000
+
+
+def test_a_question_with_a_very_long_run_of_punctuation():
+    rows = [{"question": "." * 200_000 + word} for word in ("why", "WHY?")]
+    assert len(adjudge.check_cases(rows)["duplicates"]) == 1

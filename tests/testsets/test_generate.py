@@ -171,3 +171,9 @@ def test_underlined_titles_are_headings():
         ("a: Returns", "Return anything within thirty days."),
         ("a: Refunds", "Refunds take five business days."),
     ]
+
+
+def test_text_without_full_stops_is_cut_too():
+    Path("talk.txt").write_text("and so on " * 2_000)
+    texts = [entry.text for entry in read_knowledge("talk.txt")]
+    assert max(map(len, texts)) <= 1_500 and " ".join(texts).split() == ["and", "so", "on"] * 2_000

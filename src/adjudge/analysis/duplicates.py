@@ -12,7 +12,7 @@ _BANDS, _ROWS = 20, 6  # a pair at NEAR agrees on a whole band, and so is compar
 _NEIGHBOURS = 3
 _CHUNK = 500  # texts hashed at once, to bound memory
 # Punctuation that ends or encloses a word. `C++`, `-5`, `3.5` and `<` keep theirs, which has a meaning.
-_PUNCTUATION = re.compile(r"""[.,;:!?]+(?![^\s"'’”)])|["'‘’“”«»()`¿¡。、]""")
+_PUNCTUATION = re.compile(r"""(?<![.,;:!?])[.,;:!?]++(?![^\s"'’”)])|["'‘’“”«»()`¿¡。、]""")
 
 
 def normal(text: str) -> str:

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from html.parser import HTMLParser
@@ -126,7 +127,7 @@ def _cut(id: str, title: str, text: str) -> Iterator[Entry]:
             sections.append((f"{title}: {heading[1].strip('# ')}".removeprefix(": "), []))
             size = 0
             continue
-        for part in sentences(block) if len(block) > PASSAGE else [block]:
+        for part in _parts(block):
             if size and size + len(part) > PASSAGE:
                 sections.append((sections[-1][0], []))
                 size = 0
@@ -134,6 +135,15 @@ def _cut(id: str, title: str, text: str) -> Iterator[Entry]:
             size += len(part)
     entries = (Entry(id, heading, "\n".join(parts), False) for heading, parts in sections)
     return (entry for entry in entries if len(entry.text) >= _SHORTEST)
+
+
+def _parts(block: str) -> Iterator[str]:
+    """None is longer than a passage, even in a transcript without full stops."""
+    for sentence in sentences(block) if len(block) > PASSAGE else [block]:
+        if len(sentence) > PASSAGE:
+            yield from textwrap.wrap(sentence, PASSAGE, replace_whitespace=False)
+        else:
+            yield sentence
 
 
 def _paragraphs(text: str) -> Iterator[str]:
