@@ -279,6 +279,24 @@ def test_a_failure_is_put_down_to_its_cause(fake, correct, faithful, recalled, i
     assert ("failed correctness but passed faithfulness" in repr(run)) == ("wrong_but_faithful" in flags)
 
 
+@pytest.mark.parametrize(
+    ("faithful", "ids", "cause"),
+    [
+        ("contradicted", {}, "generation"),
+        ("contradicted", {"source_id": "a", "retrieved_ids": ["b"]}, "retrieval"),
+        ("no_claim", {"source_id": "a", "retrieved_ids": ["a"]}, "needless_refusal"),
+        ("supported", {}, "retrieval"),
+    ],
+)
+def test_a_reference_that_is_partly_retrieved_does_not_by_itself_blame_retrieval(fake, faithful, ids, cause):
+    recalled = coverage(["supported", "unsupported"], [1])
+    replies = {"verdict": verdict("fail"), "claims": claims(faithful), "passages": recalled}
+    fake.reply = lambda system, user, schema: replies[list(schema["properties"])[-1]]
+    case = {"answer": "At ten.", "reference": "At nine. Parking is free.", "contexts": ["We open at nine."]}
+    run = adjudge.evaluate([case | ids], ["correctness", "faithfulness", "context_recall"], judge="openai:m")
+    assert run.summary["causes"] == {cause: 1}
+
+
 def test_every_listed_criterion_can_be_printed_and_its_copy_runs(cli, fake):
     fake.reply = sensible_reply
     extra = {"tool_calls": [], "expected_tool_calls": [], "policy": "Be kind.", "pattern": "red"}

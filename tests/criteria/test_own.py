@@ -1,6 +1,8 @@
 """Rubric files, and criteria written in Python."""
 
 import math
+from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -113,6 +115,32 @@ def test_a_python_criterion_takes_a_few_lines(cli, fake):
 def test_a_criterion_that_misbehaves_gives_an_error_not_a_score(function):
     result = judged(function, judge="local")
     assert (result.outcome, result.score) == ("error", None)
+
+
+@pytest.mark.parametrize(
+    ("returned", "outcome", "score"),
+    [
+        (adjudge.Verdict("pass", reason="Fine."), "pass", 1),
+        (adjudge.Verdict(adjudge.Outcome.FAIL, 0.4), "fail", 0.4),
+        (adjudge.Verdict(adjudge.Outcome.PASS, 0.4), "error", None),
+        (adjudge.Verdict(adjudge.Outcome.UNSURE, 0.4), "unsure", None),
+        (adjudge.Score(0.5, None, {"ratio": math.nan, "seen": {1}}), "fail", 0.5),
+        (adjudge.Score(0, details={"claims": 3}), "error", None),
+        (adjudge.Score(0, details={(1, 2): 3}), "error", None),
+    ],
+)
+def test_whatever_a_criterion_returns_can_be_stored_and_shown(cli, returned, outcome, score):
+    [(case, verdicts)] = adjudge.evaluate([CASE], lambda case: returned).results
+    shown = cli("show", "--case", case.id, "--json").json["verdicts"]["lambda"]
+    assert (shown["outcome"], shown["score"]) == (outcome, score) == astuple(verdicts["lambda"])[:2]
+    assert cli("show").status == cli("show", "--case", case.id).status == 0
+
+
+def test_a_criterion_can_have_settings_of_its_own():
+    def short(case, most=5):
+        return len(case.answer) <= most
+
+    assert (judged(short).outcome, judged(partial(short, most=50)).outcome) == ("fail", "pass")
 
 
 def test_a_new_built_in_is_one_small_file(cli, workspace, monkeypatch):

@@ -92,6 +92,13 @@ def test_an_answer_cannot_leave_its_tags_and_is_not_expanded_or_escaped(fake):
         ("i love it . it is relaxing .", 2),
         ("你好。再见！", 2),
         ("She said “Stop.” Then she left.", 2),
+        ("```ls``` lists files. It is free.", 2),
+        ("It is free.[1] It is fast.[2]", 2),
+        ("1. Go. 2. Stop.", 2),
+        ('He said "Stop!" and left... or so they say.', 1),
+        ("«Oui.» Puis non.", 2),
+        ("Refunds are paid to the card that was used for the order, and\r\ntake three days.\rAsk us.", 2),
+        ("Refunds are paid to the card that was used for the order\nb. Vouchers are not", 2),
     ],
 )
 def test_sentences_are_cut_where_a_reader_would(text, expected):

@@ -193,3 +193,24 @@ def test_a_case_that_is_too_long_gets_its_error_and_no_second_batch(fake, run, o
     fake.batches.finish()
     assert counts(run(OPENAI, "--batch", "--out", "out.jsonl")) == (3, 4, 0, 1) and sizes(fake) == [5]
     assert "too long" in lines_of("out.jsonl")[1]["correctness_reason"]
+
+
+def test_a_waiting_batch_reads_as_pending_and_not_as_errors(run, cli):
+    ended = cli("run", "cases.jsonl", "--judge", OPENAI, "--batch")
+    assert ended.status == 3 and "Pending: 0 of 5 cases judged" in ended.out
+    assert "batch status" in ended.words and "error" not in ended.out
+    assert cli("show", "--json").json["pending"] == 5
+
+
+def test_a_fresh_batch_that_status_collected_is_not_paid_for_twice(fake, run, cli):
+    run(OPENAI)
+    fake.reply = lambda *_: verdict("fail")
+    run(OPENAI, "--batch", "--fresh")
+    fake.batches.finish()
+    cli("batch", "status")
+    assert counts(run(OPENAI, "--batch", "--fresh")) == (0, 0, 5, 0) and sizes(fake) == [5]
+
+
+def test_a_dry_run_knows_the_price_of_a_batch(run):
+    full, half = (run(OPENAI, "--dry-run", *flags).json["usage"]["cost_usd"] for flags in ([], ["--batch"]))
+    assert half == pytest.approx(full / 2) and half > 0

@@ -95,3 +95,17 @@ def test_a_dead_endpoint_stops_the_run(cli, cases_file):
         pass
     ended = cli("run", cases_file(40), *JUDGE, "--judge-option", f"base_url={gone.url}")
     assert ended.status == 3 and "is not answering" in ended.words
+
+
+def test_a_key_that_stops_working_keeps_the_verdicts_so_far(fake, cli, cases_file):
+    fake.reply = in_turn(sensible_reply, sensible_reply, script.WRONG_KEY)
+    ended = cli("run", cases_file(10), *JUDGE, "--concurrency", 1)
+    assert (ended.status, len(fake.requests)) == (3, 3)
+    assert "2 of 10 cases judged" in ended.words and "refused the key" in ended.words
+
+
+def test_a_firewall_that_blocks_one_case_fails_only_that_case(fake, cli, cases_file, only_for):
+    fake.reply = only_for("number 3?", Http(403, "<html><h1>Access denied</h1></html>"))
+    for _ in range(2):
+        counts = cli("run", cases_file(10), *JUDGE, "--json").json["criteria"]["correctness"]
+        assert (counts["pass"], counts["error"]) == (9, 1)

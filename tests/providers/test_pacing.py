@@ -58,6 +58,14 @@ def test_most_of_the_allowed_rate_is_used_with_few_refusals(name, announced):
     assert fake.stats["status_429"] / len(fake.requests) <= (0.05 if announced else 0.2)
 
 
+@pytest.mark.parametrize("kind", [{}, {"windowed": True}, {"sliding": True}])
+def test_slow_replies_cost_an_announced_limit_little_more_than_the_probe(kind):
+    fake = provider(limits=[Limit(25, 1, **kind)], latency=1.5)
+    _, seconds = run(fake, 400)
+    assert (400 - 25) / 25 / (seconds - 2 * 1.5) >= 0.9  # less the probe and the last reply
+    assert fake.stats["status_429"] <= 20
+
+
 def test_one_probe_goes_first_and_a_high_limit_opens_up_at_once():
     fake = provider()
     _, seconds = run(fake, 80)

@@ -281,3 +281,34 @@ def test_help_imports_nothing_heavy():
 def test_a_quiet_night_is_no_error_and_makes_no_run(cli, fake):
     ended = cli("run", write_cases(time="2020-01-01T00:00:00Z"), *JUDGE, "--since", "1d", "--json")
     assert (ended.status, ended.json["cases"], adjudge.runs()) == (0, 0, [])
+
+
+def test_the_summary_of_a_stored_run_reads_only_its_worst_cases(cli, fake, monkeypatch):
+    fake.reply = failing(*(f"Answer {n}." for n in range(5, 15)))
+    printed = cli("run", write_cases(20), *JUDGE).out
+    read, from_record = [], adjudge.Case.from_record
+    monkeypatch.setattr(adjudge.Case, "from_record", lambda *parts: read.append(1) or from_record(*parts))
+    assert cli("show").out == printed and "Worst cases" in printed and len(read) == 3
+
+
+def test_a_log_gets_plain_lines_of_progress(cli, fake, monkeypatch):
+    monkeypatch.setattr("adjudge.report.progress.LOG_SECONDS", 0)
+    ended = cli("run", write_cases(2), *JUDGE, "-c", "correctness")
+    assert ended.err == "Judging: 1 of 2\nJudging: 2 of 2\n"
+
+
+def test_criteria_can_be_listed_with_commas(cli):
+    ended = cli("run", write_cases(), "-c", "equals, contains", "-c", "regex:A{1,2}", "--json")
+    assert list(ended.json["criteria"]) == ["equals", "contains", "regex"]
+
+
+def test_a_judge_option_in_the_config_file_can_be_a_mapping(cli, fake):
+    Path("adjudge.yaml").write_text("judge_options:\n  extra_body: {store: false}\n  seed:\n")
+    assert cli("run", write_cases(1), *JUDGE).status == 0
+    assert fake.requests[0].body["store"] is False
+
+
+def test_a_notebook_shows_the_summary_with_the_cases_as_text(fake):
+    fake.reply = failing("Answer 1.")
+    page = adjudge.evaluate(write_cases(2, question="<script>x</script>"), **LLM)._repr_html_()
+    assert "50.0%" in page and "&lt;script&gt;" in page and "<script>" not in page

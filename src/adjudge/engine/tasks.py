@@ -23,6 +23,7 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], win
         async with asyncio.TaskGroup() as group:
             for _, item in zip(range(window), remaining, strict=False):
                 group.create_task(worker(item))
+                await asyncio.sleep(0)  # so that the first request is away while the rest get ready
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
 

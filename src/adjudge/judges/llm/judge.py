@@ -80,7 +80,7 @@ class LLMJudge(Judge):
         if not self._called:
             self.channel.open()
             self._called = True
-            asyncio.get_running_loop().call_later(0.15, self.prices.load)  # while the probe is away
+            asyncio.get_running_loop().call_later(0.1, self.prices.load)  # while the probe is away
         draft: Draft
         most: int | None = None
 

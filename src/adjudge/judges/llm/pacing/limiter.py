@@ -20,6 +20,7 @@ _PROBE_PATIENCE = 10.0  # seconds until a second probe may join a silent first o
 _OUTAGE = 6  # failures in a row, after which requests go one at a time
 _STOP_LASTS = 60.0  # seconds; a judge in a server must outlive an outage
 _HIGH_LIMIT = 3000  # requests
+_BRISK = 50  # requests a second, at which a refusal is back before many more have left
 _DAILY = 3600.0  # an allowance that takes longer than this to come back is a quota
 
 
@@ -231,7 +232,9 @@ def _opening_rate(allowance: Allowance, load: Load) -> float:
     """A high limit is used at once. A low one is felt out, since its server may also mind bursts."""
     cost = max(1, load.of(allowance.unit))
     requests = allowance.size / cost
-    return max(requests / 4 * min(1, requests / _HIGH_LIMIT), 3 * allowance.rate / cost)
+    return max(
+        requests / 4 * min(1, requests / _HIGH_LIMIT), 3 * allowance.rate / cost, min(requests, _BRISK)
+    )
 
 
 # A limiter lasts while some judge holds it, and belongs to one event loop.

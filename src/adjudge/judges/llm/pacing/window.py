@@ -4,6 +4,8 @@ import math
 
 _FEWEST = 2  # so that the server has the next one at hand
 _SAMPLE = 4
+_OPENING = 10  # in flight after the first reply, at most
+_LONGEST_QUEUE = 15.0  # seconds
 
 
 class Window:
@@ -26,10 +28,12 @@ class Window:
         latency = now - sent
         if crowd <= _SAMPLE and self._sampled < _SAMPLE:  # not the first alone, which may load the model
             self._usual, self._sampled = min(self._usual, latency), self._sampled + 1
+        if self.size == 1:  # as many as could all queue without the last one's waiting long
+            self.size = min(self._largest, _OPENING, max(_SAMPLE, _LONGEST_QUEUE / max(latency, 0.01)))
         slow = 3 * self._usual + 0.1
         if latency <= slow < math.inf and crowd >= self.size / 4:
             haste = min(1.0, (slow - latency) / (slow - 1.25 * self._usual))
-            self.size = min(self._largest, self.size + self._growth * haste**2 + (self.size == 1))
+            self.size = min(self._largest, self.size + self._growth * haste**2)
         if sent < self._round_began:
             return
         self._latencies.append(latency)
