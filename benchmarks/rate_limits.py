@@ -1,7 +1,7 @@
 """How much of a provider's limit a run uses, and how many of its requests are refused.
 
-The runs go through the real limiter and the fake provider's limits, on a simulated clock. With --http they are
-whole runs over real HTTP, under the limits that are short enough to wait for.
+The runs go through the real limiter and the fake provider's limits, on a simulated clock. With --http they
+are whole runs over real HTTP, under the limits that are short enough to wait for.
 
 The share is what got through, less the allowance that was free at the start, over what the limit gave
 back between the first request and the last.

@@ -291,6 +291,11 @@ def test_the_summary_of_a_stored_run_reads_only_its_worst_cases(cli, fake, monke
     assert cli("show").out == printed and "Worst cases" in printed and len(read) == 3
 
 
+def test_init_and_prune_print_json_too(cli):
+    assert cli("init", "--json").json["written"]["cases.csv"] is True
+    assert cli("prune", "--json").json == {"deleted": 0}
+
+
 def test_a_log_gets_plain_lines_of_progress(cli, fake, monkeypatch):
     monkeypatch.setattr("adjudge.report.progress.LOG_SECONDS", 0)
     ended = cli("run", write_cases(2), *JUDGE, "-c", "correctness")

@@ -101,7 +101,7 @@ def _load(spec: CriterionSpec) -> list[Criterion]:
         return [criterion()(spec)]
     text = str(spec)
     head, colon, _ = text.partition(":")
-    if isinstance(spec, str) and colon and head in builtin_files():
+    if isinstance(spec, str) and colon and column_key(head) in builtin_files():
         return [find_builtin(text)]
     if "," in text and not Path(text).is_file():
         return [found for part in text.split(",") if part.strip() for found in _load(part.strip())]

@@ -65,7 +65,7 @@ def next_step(summary: Mapping[str, Any], store_option: str = "") -> str:
 
     show = f"adjudge show {summary['run']}{store_option}"
     if summary["pending"]:
-        return "Next: once the results are in, repeat this command for the verdicts."
+        return "Next: once the results are in, repeat the `adjudge run` command for the verdicts."
     if summary["stopped"]:
         return "Next: once the cause is dealt with, run again, which asks only for what is missing."
     if some("error"):
@@ -94,6 +94,7 @@ def runs_view(summaries: Sequence[Mapping[str, Any]]) -> RenderableType:
             + (f", {plural(counts['error'], 'error')}" * bool(counts["error"]))
             for name, counts in run["criteria"].items()
         ]
+        rates = ["waits for a batch"] if run["pending"] else rates
         when = run["created"][:16].replace("T", " ")
         cases, cost = f"{run['cases']:,}", dollars(run["usage"]["cost_usd"])
         add_row(

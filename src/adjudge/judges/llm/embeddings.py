@@ -9,6 +9,7 @@ from typing import Any
 
 from adjudge.core.errors import Halted, InputError, Unanswered
 from adjudge.core.exchange import Reply, Request
+from adjudge.core.prices import Tokens
 from adjudge.core.run import JudgeInfo
 from adjudge.core.usage import NO_USAGE, Usage
 from adjudge.judges.embedder import Embedder, Vector
@@ -16,7 +17,7 @@ from adjudge.judges.llm.channel import Channel, Outgoing
 from adjudge.judges.llm.dialect import sendable
 from adjudge.judges.llm.options import EMBEDDING, split_options
 from adjudge.judges.llm.pacing.limiter import Load
-from adjudge.judges.llm.prices import Prices, Tokens
+from adjudge.judges.llm.prices import Prices
 from adjudge.judges.llm.providers import locate
 from adjudge.judges.llm.room import most_tokens_in, tokens_in
 

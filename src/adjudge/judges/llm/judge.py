@@ -6,6 +6,7 @@ from typing import Any
 
 from adjudge.core.errors import InputError
 from adjudge.core.exchange import Reply, Request
+from adjudge.core.prices import Tokens
 from adjudge.core.questions import Answer, Question
 from adjudge.core.run import JudgeInfo
 from adjudge.core.text import clip
@@ -16,7 +17,7 @@ from adjudge.judges.llm.channel import Channel, Outgoing
 from adjudge.judges.llm.dialect import Dialect, Draft, conversation, cut_offs, room_of, smaller_cap
 from adjudge.judges.llm.faults import Fault
 from adjudge.judges.llm.options import CHAT, split_options
-from adjudge.judges.llm.prices import Prices, Tokens
+from adjudge.judges.llm.prices import Prices
 from adjudge.judges.llm.providers import locate
 from adjudge.judges.llm.room import fewest_tokens_in, most_tokens_in, tokens_in
 from adjudge.judges.llm.wires import WIRES, Said, without_thoughts

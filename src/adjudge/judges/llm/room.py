@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from adjudge.judges.llm.prices import Tokens
+from adjudge.core.prices import Tokens
 
 # Models that reason only if they are asked to. Any other may.
 _PLAIN = re.compile(
