@@ -78,7 +78,7 @@ def test_the_labels_that_a_rubric_was_fitted_on_do_not_count_for_its_trust(cli, 
         assert aligned["rubric"]["examples"][0]["answer"] not in {cases[at]["answer"] for at in tested}
         assert found["corrected_rate"]["value"] == 0.5
         assert f"on {len(tested)} labels" in " ".join(repr(adjudge.load_run(run.info.id)).split())
-    assert "that `align` fitted" in cli("calibrate").words
+    assert "that a rubric was aligned on" in cli("calibrate").words
     assert adjudge.calibrate(first)["criteria"]["correctness"]["fitted_on"] == 0
 
 

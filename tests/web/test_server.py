@@ -240,6 +240,7 @@ def test_a_run_file_is_read_and_labelled_where_there_is_no_store(shop, serve):
 def test_a_browser_is_told_while_a_run_opens_and_a_script_waits(shop, serve, monkeypatch):
     shop(size=3)
     read, load_run = threading.Event(), library.load_run
+    monkeypatch.setattr(library, "LARGE_RUN", 3)
     monkeypatch.setattr(library, "PATIENCE", 0)
     monkeypatch.setattr(library, "load_run", lambda *run, **store: read.wait(60) and load_run(*run, **store))
     server = serve("shop")

@@ -88,12 +88,12 @@ def position(run: RunData, criterion: str, sure: float) -> Finding | None:
         return None
     lean = Estimate(**{end: share - 0.5 for end, share in usual["first_preferred"].items()})
     fair = strict["first_preferred"]["low"] <= 0.5 <= strict["first_preferred"]["high"]
-    flipped = [case.id for case, v in run.verdicts(criterion) if any(len(set(o)) > 1 for o in _orders(v))]
+    flipped = [
+        case.id
+        for case, verdict in run.verdicts(criterion)
+        if any(len(set(order)) > 1 for order in verdict.details.get("orders", ()))
+    ]
     return _finding(lean, usual["pairs"], not fair, flipped)
-
-
-def _orders(verdict: Verdict) -> Any:
-    return verdict.details.get("orders", ())
 
 
 def _change(moves: Mapping[int, int], readings: Readings, sure: float) -> Finding | None:

@@ -43,7 +43,7 @@ def decide(estimate: Estimate, graded: bool, classes: Counter[str], room: int, r
         return Trust(False, "the judge gave every case the same rating, and people did not.")
     else:
         found, clears = (
-            f"{name} is {value:.2f} ({low:.2f} to {high:.2f})",
+            f"{name} is {value:z.2f} ({low:z.2f} to {high:z.2f})",
             low > bar if graded else low >= bar,
         )
         if clears or high < bar:

@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from adjudge.analysis.trust import Rules
-from adjudge.api.judge_state import judge_states as judge_states
 from adjudge.api.labelling import AnyRun, AnyStore, Labelling, judged_criteria, open_run
 from adjudge.core.errors import InputError
 from adjudge.core.label import dated, days_since
@@ -171,7 +170,7 @@ def _run_notes(work: Labelling, gathered: "Gathered", rules: Rules) -> Iterator[
         )
     if fitted := len(evidence.rated) - len(evidence.unseen.rated):
         yield (
-            f"Agreement and trust leave out the {plural(fitted, 'label')} that `align` fitted a rubric on, "
+            f"Agreement and trust leave out the {plural(fitted, 'label')} that a rubric was aligned on, "
             f"and rest on the other {len(evidence.unseen.rated):,}."
         )
     if revised:
@@ -186,9 +185,8 @@ def _run_notes(work: Labelling, gathered: "Gathered", rules: Rules) -> Iterator[
     if evidence.others:
         yield f"The figures leave out {plural(len(evidence.others), 'case')} labelled outside the sample."
     criterion = work.criterion
-    if criterion.name == criterion.labelled_as and (
-        old := sum(each.version != criterion.version for each in labels)
-    ):
+    old = sum(each.version != criterion.version for each in labels)
+    if old and criterion.name == criterion.labelled_as and not fitted:  # an aligned rubric follows its labels
         yield f"{plural(old, 'label')} came from another version of the rubric. Check that they hold."
 
 

@@ -12,10 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from adjudge.api.label_import import import_labels as import_labels
-from adjudge.api.labelling import AnyRun, AnyStore, Labelling, labelling, new_label
-from adjudge.api.labelling import rater_name as rater_name
-from adjudge.api.samples import Sample as Sample
-from adjudge.api.samples import as_sample, chances, draw_more, find_sample
+from adjudge.api.labelling import AnyRun, AnyStore, Labelling, labelling, new_label, rater_name
+from adjudge.api.samples import Sample, as_sample, chances, draw_more, find_sample
 from adjudge.core.errors import InputError
 from adjudge.core.label import BESIDE_VERDICT, Label, pass_mark, share_passing, standing
 from adjudge.formats.export import check_output

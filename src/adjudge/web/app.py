@@ -40,7 +40,7 @@ def _route(path: str, method: str, handler: Handler, settings: Settings) -> Rout
             if not isinstance(answer, Page):
                 return answer
             page = app_page(answer, rater=visit.rater, here=visit.here, test_set=settings.test_set)
-            return HTMLResponse(page, headers={"Refresh": "0"} if waiting else None)
+            return HTMLResponse(page, headers={"Refresh": "1"} if waiting else None)
 
     async def endpoint(request: Request) -> Response:
         fields = await _form(request) if method == "POST" else dict(request.query_params)

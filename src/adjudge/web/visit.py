@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from adjudge.api.labels import rater_name
+from adjudge.api.labelling import rater_name
 from adjudge.api.review.index import RunIndex
 from adjudge.api.review.library import Library, waiting_page
 from adjudge.core.errors import InputError
@@ -81,7 +81,7 @@ class Visit:
             self.request.path_params.get("run"),
             "text/html" in self.request.headers.get("accept", ""),
         )
-        with suppress(InputError):  # there is no such run, which the page itself will say
+        with suppress(InputError):  # not in the store, so the page itself shows a run file or says so
             if run and opening and self.request.method == "GET":
                 return waiting_page(self.settings.library, self.store, run)
         return None

@@ -18,7 +18,8 @@ from adjudge.store.runs import StoredRun, find_run, list_runs
 
 OPEN_RUNS = 3
 RUNS_A_PAGE = 30
-PATIENCE = 1.0  # seconds that a browser waits for a run before it is told why
+LARGE_RUN = 10_000  # cases; fewer are read in about a second
+PATIENCE = 1.0  # seconds that a browser waits for a large run before it is told why
 
 
 class _Reading:
@@ -107,9 +108,9 @@ def runs_page(library: Library, store: Store, page: int = 1) -> Page:
 
 def waiting_page(library: Library, store: Store, run: str) -> Page | None:
     """What a browser shows while a large run is read; None once it is."""
-    if library.is_ready(run, store, PATIENCE):
-        return None
     _, info, summary = find_run(store, run)
+    if summary["cases"] < LARGE_RUN or library.is_ready(run, store, PATIENCE):
+        return None
     return Page("waiting", "Opening", {"info": info, "cases": summary["cases"]})
 
 
