@@ -130,6 +130,12 @@ def test_an_endpoint_that_dies_stops_every_call_within_seconds(fault):
     assert seconds < 15 and len(fake.requests) < 80
 
 
+def test_an_endpoint_that_falls_silent_is_given_one_long_wait(caplog):
+    results, seconds = run(provider(reply=in_turn(*["ok"] * 20, HANG)), 400)
+    assert [type(error) for error in failures(results)] == [Halted] * 380
+    assert seconds < 105 and "is silent" in caplog.text
+
+
 @pytest.mark.parametrize(("fault", "seconds"), [(script.DROP, 6), (script.error(529, "Overloaded"), 90)])
 def test_a_short_outage_is_waited_out(fault, seconds):
     fake = provider(limits=[Limit(10, 1)])

@@ -59,6 +59,8 @@ def show(
     selected = loaded.select(outcome or (), criterion or (), tag or ())
     if as_json:
         return print_json({"run": loaded.info.id, "cases": [_as_json(result) for result in selected]})
+    if not selected:
+        return say("No case matches.")
     shown, blank = selected if every else selected[:20], terminal.text()
     terminal.show_lines(line for result in shown for line in [*cases.brief_lines(result, answer=True), blank])
     more = "; --all lists the rest" * (len(shown) < len(selected))

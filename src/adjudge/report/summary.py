@@ -65,7 +65,7 @@ def next_step(summary: Mapping[str, Any], store_option: str = "") -> str:
 
     show = f"adjudge show {summary['run']}{store_option}"
     if summary["pending"]:
-        return "Next: once the results are in, repeat the `adjudge run` command for the verdicts."
+        return "Next: once the results are in, the same `adjudge run` command gives the verdicts."
     if summary["stopped"]:
         return "Next: once the cause is dealt with, run again, which asks only for what is missing."
     if some("error"):

@@ -133,7 +133,7 @@ class Channel:
     ) -> T:
         headers: Mapping[str, str] = {}
         try:
-            response = await self._post(limiter, outgoing, hangs)
+            response = await self._post(limiter, flight.lane, outgoing, hangs)
             headers = response.headers
             result = _read(response, read)
         except Fault as fault:
@@ -147,7 +147,7 @@ class Channel:
         limiter.accepted(flight, headers)
         return result
 
-    async def _post(self, limiter: Limiter, outgoing: Outgoing, hangs: int) -> Response:
+    async def _post(self, limiter: Limiter, lane: Lane, outgoing: Outgoing, hangs: int) -> Response:
         loop = asyncio.get_running_loop()
         began = loop.time()
         timer: asyncio.TimerHandle | None
@@ -157,12 +157,12 @@ class Channel:
             nonlocal timer
             usual = max(self._patience, 6 * limiter.slowest, outgoing.load.output / _TOKENS_A_SECOND)
             patience = usual * 3**hangs if limiter.answered else max(usual, self._first_patience)
-            if loop.time() - began >= patience:
+            if loop.time() - began >= (usual if limiter.stopped(lane) else patience):
                 deadline.reschedule(loop.time())
                 return
-            if not (limiter.answered or self._warned):
+            if not self._warned and (not limiter.answered or limiter.failures > _TRIES):
                 self._warned = True
-                log.warning("%s has not replied yet. Waiting up to %.0f s.", self.endpoint.url, patience)
+                log.warning("%s is silent. Waiting up to %.0f s for a reply.", self.endpoint.url, patience)
             timer = loop.call_later(2, watch)
 
         timer = None if self._timeout else loop.call_later(_ANY_REPLY, watch)

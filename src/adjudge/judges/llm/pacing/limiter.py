@@ -158,9 +158,12 @@ class Limiter:
                     turn.set_exception(type(error)(str(error)))
         self.failures = 0
 
+    def stopped(self, lane: Lane) -> Halted | JudgeError | None:
+        return lane.stop[0] if lane.stop and self._loop.time() < lane.stop[1] else None
+
     def check(self, lane: Lane) -> None:
-        if lane.stop and self._loop.time() < lane.stop[1]:
-            raise type(lane.stop[0])(str(lane.stop[0]))
+        if error := self.stopped(lane):
+            raise type(error)(str(error))
 
     def _observe(self, flight: Flight, headers: Mapping[str, str], taken: bool) -> dict[Allowance, float]:
         lane, now = flight.lane, self._loop.time()
