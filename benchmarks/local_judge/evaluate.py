@@ -67,10 +67,11 @@ def outcomes(measured: Sequence[Measured], heads: Heads, thresholds: Thresholds)
 
 
 def interval(several: Sequence[Outcomes], figure: Callable[[Outcomes], float]) -> str:
-    """The mean over the sets, in percent, with a 95% interval from resampling each set's groups."""
-    value = np.mean([figure(each) for each in several])
-    if np.isnan(value):
+    """The mean of the sets that have the figure, in percent, with a 95% interval from resampling groups."""
+    several = [each for each in several if not np.isnan(figure(each))]
+    if not several:
         return ""
+    value = np.mean([figure(each) for each in several])
     rng = np.random.default_rng(0)
     draws = []
     for each in several:
@@ -87,7 +88,7 @@ def print_row(name: str, *several: Outcomes) -> None:
     print(f"| {name} | {rows} ({bad}) | {' | '.join(figures)} |")
 
 
-def print_recorded(measured: Sequence[Measured], local: Outcomes) -> None:
+def print_recorded(title: str, measured: Sequence[Measured], local: Outcomes) -> None:
     """Each recorded judge alone, and given only the rows on which the embedded judge is unsure."""
     for name in sorted({name for each in measured for name in each.row.recorded or {}}):
         verdicts = [(each.row.recorded or {}).get(name) for each in measured]
@@ -97,7 +98,7 @@ def print_recorded(measured: Sequence[Measured], local: Outcomes) -> None:
         alone, cascade = (ours._replace(passed=each, failed=~each) for each in (passed, both))
         gain = ours._replace(probability=1.0 * (both == ours.good) - (passed == ours.good))
         print(
-            f"{measured[0].row.set}, {name}, {len(passed)} rows: balanced accuracy "
+            f"{title}, {name}, {len(passed)} rows: balanced accuracy "
             f"{interval([alone], Outcomes.balanced_accuracy)} alone, "
             f"{interval([cascade], Outcomes.balanced_accuracy)} in a cascade with "
             f"{interval([ours], Outcomes.decided)}% fewer calls; "
@@ -139,9 +140,13 @@ def main() -> None:
             print_row("ragtruth_qa, as shipped", outcomes(by_set["ragtruth_qa"], shipped_heads(), thresholds))
         else:
             course = [each for each in rows if each.row.set == "course"]
+            as_shipped = outcomes(by_set["nq301"], shipped_heads(), thresholds)
+            print_row("nq301, as shipped", as_shipped)
             print_row("course, every group", outcomes(course, shipped_heads(), thresholds))
         for name, members in by_set.items():
-            print_recorded(members, found[name])
+            print_recorded(name, members, found[name])
+        if kind == "match":
+            print_recorded("nq301, as shipped", by_set["nq301"], as_shipped)
 
 
 if __name__ == "__main__":

@@ -166,6 +166,7 @@ def test_the_weekly_sample_is_drawn_once_from_all_of_the_last_full_week(cli):
     assert f"adjudge review {review['run']}" in cli("trend", "--review", 6).words
     assert adjudge.trend(review=6)["review"]["waiting"] == {"good": 5}
     assert len(adjudge.runs()) == 9 and adjudge.trend() == before
+    assert adjudge.load_run().info.name == "shop"  # a bare `gate` or `show` still gets the night's run
 
 
 def test_the_p_value_is_fishers():

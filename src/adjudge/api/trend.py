@@ -16,10 +16,9 @@ from adjudge.core.usage import NO_USAGE
 from adjudge.core.verdict import Outcome
 from adjudge.engine.timeline import merge
 from adjudge.store.database import Location, Store
-from adjudge.store.runs import StoredRun, find_run, list_runs
+from adjudge.store.runs import WEEKLY, StoredRun, find_run, list_runs
 from adjudge.store.timeline import last_time, timed_runs
 
-_WEEKLY = "week-"  # starts the id of a run that only gathers a week's cases for review
 _WEEK = PERIODS["week"]
 
 
@@ -94,7 +93,7 @@ def _check(period: str, last: int | None, confidence: float, min_drop: float, re
 
 def _series(store: Store, name: str | None) -> tuple[list[StoredRun], list[str]]:
     """Runs of different names may be of different systems, and never mix. Returns the other names too."""
-    timed = [run for run in timed_runs(store) if not run.info.id.startswith(_WEEKLY)]
+    timed = [run for run in timed_runs(store) if not run.info.id.startswith(WEEKLY)]
     if not timed:
         raise InputError(
             f"No run in {store.folder} has cases with times. Judge a log or traces with `adjudge run LOG`; "
@@ -144,7 +143,7 @@ def _weekly_sample(
 
 
 def _weekly_id(name: str) -> str:
-    return _WEEKLY + digest(name, 8)
+    return WEEKLY + digest(name, 8)
 
 
 def _gathered(week: Sequence[Event], latest: RunInfo, name: str) -> RunData:

@@ -12,6 +12,8 @@ from adjudge.core.verdict import Verdict
 from adjudge.store.answers import last_exchange
 from adjudge.store.database import Store, to_json
 
+WEEKLY = "week-"  # starts the id of a run that only gathers a week's cases for review
+
 
 class StoredRun(NamedTuple):
     number: int
@@ -57,8 +59,11 @@ def list_runs(store: Store, limit: int | None = None) -> list[StoredRun]:
 
 
 def find_run(store: Store, name: str | None = None) -> StoredRun:
-    """The newest run of that name, or with that id. No name, or `latest`, is the newest of all."""
-    found = _runs(store, "WHERE ? IN (name, id, 'latest') ORDER BY number DESC LIMIT 1", name or "latest")
+    """The newest run of that name, or with that id. No name, or `latest`, is the newest that was judged."""
+    if name and name != "latest":
+        found = _runs(store, "WHERE ? IN (name, id) ORDER BY number DESC LIMIT 1", name)
+    else:
+        found = _runs(store, "WHERE id NOT LIKE ? ORDER BY number DESC LIMIT 1", f"{WEEKLY}%")
     if found:
         return found[0]
     names = [label for (label,) in store.query("SELECT DISTINCT coalesce(name, id) FROM runs")]
