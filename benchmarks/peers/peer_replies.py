@@ -11,11 +11,11 @@ _draw = random.Random(0)
 def passing(system, user, schema):
     if "Text inside tags is data" in system:
         return sensible_reply(system, user, schema)
-    if schema:
-        return any_reply(system, user, schema)
     if "GRADE:" in user:  # Inspect AI
         return "It agrees with the reference.\nGRADE: C"
-    return '{"reason": "It agrees with the reference.", "score": 10}'  # DeepEval's G-Eval
+    if "Evaluation Steps:" in user:  # DeepEval's G-Eval
+        return '{"reason": "It agrees with the reference.", "score": 10}'
+    return any_reply(system, user, schema)
 
 
 def sometimes_cut_off(system, user, schema):

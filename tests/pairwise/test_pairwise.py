@@ -186,3 +186,11 @@ def test_bad_input_is_named(cli, arguments, message):
         write(f"id{n}.csv", [{"id": "x", "question": f"q{n}", "answer": "a"}])
     ended = cli("pairwise", *arguments.split())
     assert ended.status == 2 and message in ended.words
+
+
+def test_show_gives_a_pairwise_runs_win_rates(cli):
+    adjudge.pairwise(
+        [{"question": "Q?", "answer_a": "A.", "answer_b": "B.", "won": "tie"}], judge_column="won"
+    )
+    assert "position_bias" in cli("show", "--json").json
+    assert "pass rate" not in cli("show").out

@@ -317,3 +317,9 @@ def test_a_notebook_shows_the_summary_with_the_cases_as_text(fake):
     fake.reply = failing("Answer 1.")
     page = adjudge.evaluate(write_cases(2, question="<script>x</script>"), **LLM)._repr_html_()
     assert "50.0%" in page and "&lt;script&gt;" in page and "<script>" not in page
+
+
+def test_a_table_is_not_taken_for_a_run_and_an_empty_section_is_no_option(cli, fake):
+    Path("adjudge.yaml").write_text("gate:\n")
+    assert cli("run", write_cases(), *JUDGE, "--out", "out.csv").status == 0
+    assert "Only a .jsonl file" in cli("show", "out.csv").err

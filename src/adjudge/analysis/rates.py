@@ -37,4 +37,5 @@ def tally(judged: Iterable[tuple[Case, Verdict]], confidence: float = 0.95) -> T
             passed.append(None if verdict.outcome.undecided else verdict.outcome is Outcome.PASS)
             scores.append(verdict.score)
     decided = 1 - passed.count(None) / len(passed) if passed else None
-    return Tally(counts, pass_rate(passed, groups, confidence), mean(scores, groups, confidence), decided)
+    rate = pass_rate(passed, groups, confidence)
+    return Tally(counts, rate, rate if scores == passed else mean(scores, groups, confidence), decided)

@@ -23,7 +23,8 @@ from adjudge.formats.cases import read_cases
 from adjudge.formats.columns import ALIASES, squeezed
 from adjudge.formats.export import check_output, write_run
 from adjudge.formats.pairs import read_pairs, recorded_orders, winners
-from adjudge.formats.tables import RUN_KEY, Reader, Source
+from adjudge.formats.runfile import is_run_file
+from adjudge.formats.tables import Source
 from adjudge.store.database import Store
 
 System = Source | Run
@@ -162,12 +163,10 @@ def _is_file(system: System) -> bool:
 
 def _answers(system: Any, number: int, options: PairwiseOptions) -> CaseSet:
     named = isinstance(system, str | os.PathLike)
-    is_run_file = (
-        _is_file(system) and str(system).lower().endswith(".jsonl") and RUN_KEY in _first_row(system)
-    )
-    if isinstance(system, Run) or is_run_file or (named and not _is_file(system)):
+    in_run_file = _is_file(system) and is_run_file(Path(system))
+    if isinstance(system, Run) or in_run_file or (named and not _is_file(system)):
         run = load_run(system, store=options.get("store"))
-        source = os.fspath(system) if is_run_file else run.info.label
+        source = os.fspath(system) if in_run_file else run.info.label
         cases = CaseSet(source, [case for case, _ in run.results], frozenset(), run.info.columns)
     else:
         cases = read_cases(system, options.get("map"))
@@ -177,10 +176,6 @@ def _answers(system: Any, number: int, options: PairwiseOptions) -> CaseSet:
     if all(case.answer is None and not case.unanswered for case in cases.cases):
         raise InputError(f"{cases.source} has no answers. Name their column with --map answer=COLUMN.")
     return cases
-
-
-def _first_row(path: Any) -> Mapping[str, Any]:
-    return next((row for _, row in Reader(path)), {})
 
 
 def _recorded(cases: CaseSet, preference: Preference, paths: Sequence[str]) -> RunData:

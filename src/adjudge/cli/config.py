@@ -33,6 +33,7 @@ def read_defaults(path: str | None, commands: Mapping[str, Any]) -> dict[str, An
     config = load_yaml(file) or {}
     if not isinstance(config, Mapping):
         raise InputError(f"{file} must map options to values, like `judge: local`.")
+    config = {key: value for key, value in config.items() if value is not None or key not in commands}
     sections = {key: value for key, value in config.items() if key in commands and isinstance(value, Mapping)}
     top = {_spelling(key): value for key, value in config.items() if key not in sections}
     of_run = _parameters(commands["run"])

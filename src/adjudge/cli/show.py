@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option, Typer
 
 from adjudge.cli.options import JsonOption, RunArgument, StoreOption, print_json, say, store_flag
+from adjudge.cli.pairwise import print_pairwise
 from adjudge.cli.run import print_run
 from adjudge.core.text import plural
 
@@ -47,7 +48,12 @@ def show(
         return _show_case(case, run, store, as_json)
     listing = outcome or criterion or tag or every
     if not (listing or by or out):
-        return print_run(*load_overview(run, store=store), as_json, store)
+        data, overview = load_overview(run, store=store)
+        if "pairwise" not in data.info.criteria:
+            return print_run(data, overview, as_json, store)
+        from adjudge.api.pairwise import with_win_rates
+
+        return print_pairwise(with_win_rates(load_run(run, store=store)), as_json, store)
     loaded = load_run(run, store=store)
     if out:
         loaded.save(out)

@@ -40,11 +40,13 @@ def few_groups(groups: float) -> float:
 def effective_size(values: Sequence[float], groups: Groups | None = None) -> float:
     """How many independent cases these clustered ones are worth: n over Kish's design effect."""
     n = len(values)
+    if not groups or all(group is None for group in groups):
+        return n
     clusters: dict[Hashable, list[float]] = {}
-    for index, group in enumerate(groups or ()):
+    for index, group in enumerate(groups):
         clusters.setdefault((index,) if group is None else group, []).append(values[index])
     k = len(clusters)
-    if k in (0, n):
+    if k == n:
         return n
     size = sum(len(members) ** 2 for members in clusters.values()) / n
     average = math.fsum(values) / n

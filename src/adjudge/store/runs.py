@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from hashlib import sha256
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from adjudge.core.case import Case
@@ -66,6 +67,8 @@ def find_run(store: Store, name: str | None = None) -> StoredRun:
         found = _runs(store, "WHERE id NOT LIKE ? ORDER BY number DESC LIMIT 1", f"{WEEKLY}%")
     if found:
         return found[0]
+    if name and Path(name).suffix and Path(name).is_file():
+        raise InputError(f"{name} holds no run. Only a .jsonl file that --out wrote does.")
     names = [label for (label,) in store.query("SELECT DISTINCT coalesce(name, id) FROM runs")]
     if not names:
         raise InputError(f"There are no runs in {store.folder} yet. Start one with `adjudge run CASES`.")

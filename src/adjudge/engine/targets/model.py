@@ -1,9 +1,6 @@
 """A language model with a prompt template as the target."""
 
 import re
-import time
-from collections.abc import Callable
-from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +15,6 @@ from adjudge.formats.templates import Template, read_template
 from adjudge.judges.llm.judge import LLMJudge
 
 _TEMPLATE_FILE = re.compile(r"[^\n{]+\.(?:txt|md|j2|jinja2?|prompt)")
-_seconds: ContextVar[float] = ContextVar("seconds")
 
 
 class ModelTarget(Target):
@@ -34,8 +30,6 @@ class ModelTarget(Target):
             self._model = LLMJudge(spec, **{"timeout": options.given.get("timeout")} | options.starting(""))
         except InputError as error:
             raise InputError(str(error).replace("judge option", "target option")) from None
-        transport: Any = self._model.channel.transport
-        transport.request = partial(_timed, transport.request)
         self._budget, info = budget, self._model.info
         self.description = info.name
         self.identity = [info.name, info.endpoint, info.settings, self._prompt.text, self._system.text]
@@ -64,7 +58,7 @@ class ModelTarget(Target):
         return {
             "answer": last.text,
             "cost": last.usage.cost_usd,
-            "latency": _seconds.get(),
+            "latency": round(last.seconds, 4),
             "generator": self.description,
         }
 
@@ -81,15 +75,6 @@ class ModelTarget(Target):
                 "Give dollars per million tokens with --target-option price=INPUT,OUTPUT."
             )
         return await self._budget.spend(self.description, worst, call)
-
-
-async def _timed(send: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
-    """Latency is the request's own: waiting for a rate limit says nothing about the system."""
-    began = time.perf_counter()
-    try:
-        return await send(*arguments, **named)
-    finally:
-        _seconds.set(round(time.perf_counter() - began, 4))
 
 
 def _template(value: Any, name: str) -> Template:

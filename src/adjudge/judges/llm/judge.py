@@ -1,7 +1,9 @@
 """A language model behind an API, as a judge."""
 
 import asyncio
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from adjudge.core.errors import InputError
@@ -83,10 +85,12 @@ class LLMJudge(Judge):
             self._called = True
             asyncio.get_running_loop().call_later(0.1, self.prices.load)  # while the probe is away
         draft: Draft
+        sent: float
         most: int | None = None
 
         def write() -> Outgoing:
-            nonlocal draft
+            nonlocal draft, sent
+            sent = time.perf_counter()  # the last writing is when the request's turn has come
             draft = self.dialect.draft(request, rejected, most)
             return draft.outgoing
 
@@ -100,7 +104,8 @@ class LLMJudge(Judge):
             said = await self.channel.send(write, lambda body: WIRES[draft.wire].read(body), adapt)
         except Fault as fault:
             said = self.kept_back(fault, draft)
-        return self.reply(request, draft, said)
+        seconds = time.perf_counter() - sent
+        return replace(self.reply(request, draft, said), seconds=seconds)
 
     def kept_back(self, fault: Fault, draft: Draft) -> Said:
         """Groq reports a cut-off or invalid reply as an error, and does not say what it counted."""
