@@ -43,6 +43,11 @@ def _mean_inputs(
     return [np.vstack(each).mean(axis=0) for each in zip(*seen, strict=True)]
 
 
+def _product(left: Floats, right: Floats) -> Floats:
+    """In fp32 the last bit would depend on the number of threads, and int8 rounding magnifies it."""
+    return np.asarray(np.matmul(left, right, dtype=np.float64), np.float32)
+
+
 class _Graph:
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
@@ -119,7 +124,7 @@ class _Deberta(_Graph):
 
         def against_positions(content: str, weight: Floats, bias: Floats, picks: str) -> str:
             # The positions' projections are constant, and only the offsets that occur are multiplied.
-            table = (positions @ weight.T + bias).reshape(-1, self.heads, size).transpose(1, 2, 0)
+            table = (_product(positions, weight.T) + bias).reshape(-1, self.heads, size).transpose(1, 2, 0)
             products = self.op("MatMul", content, self.op("Slice", table, "first", "last", [2]))
             return str(self.op("GatherElements", products, picks, axis=2))
 
@@ -145,7 +150,7 @@ class _Deberta(_Graph):
         steps = np.abs(weight).max(axis=1) / _WEIGHT_RANGE + 1e-12
         rounded = np.rint(weight / steps[:, None]).astype(np.int8)
         # Rounding shifts each output by a nearly constant amount, which is more than half of the error.
-        bias = bias + (weight - rounded * steps[:, None]) @ self.means[len(self.linear_inputs) - 1]
+        bias = bias + _product(weight - rounded * steps[:, None], self.means[len(self.linear_inputs) - 1])
         step, zero = np.float32(1 / 127), np.uint8(128)
         peak = self.op("Add", self.op("ReduceMax", self.op("Abs", x), axes=[-1]), np.float32(1e-9))
         small = self.op("QuantizeLinear", self.op("Div", x, peak), step, zero)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 DEBERTA = Source(
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", SAFETENSORS, "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
 )
-_METHOD = 1  # raise it with every change that can move a probability
+_METHOD = 2  # raise it with every change that can move a probability
 
 
 class LocalJudge(Judge):
