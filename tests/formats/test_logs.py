@@ -9,7 +9,7 @@ from genai_prices import Usage, calc_price
 from adjudge.core.case import Message, ToolCall
 from adjudge.core.errors import InputError
 from adjudge.formats.cases import case_fields, read_cases
-from adjudge.formats.logs import list_price
+from adjudge.formats.cases.logs import list_price
 
 
 def say(role, content, **more):

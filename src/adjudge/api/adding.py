@@ -12,10 +12,10 @@ from adjudge.api.runs import Run, RunName, load_run
 from adjudge.core.case import Case
 from adjudge.core.digest import digest
 from adjudge.core.errors import InputError, suggestion
-from adjudge.formats.append import SUFFIXES, check_appendable, locked
 from adjudge.formats.cases import read_cases
 from adjudge.formats.runfile import is_run_file
 from adjudge.formats.testsets import CaseFile
+from adjudge.formats.testsets.append import SUFFIXES, check_appendable, locked
 from adjudge.store.database import Location
 
 Names = str | Iterable[str]

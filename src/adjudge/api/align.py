@@ -20,7 +20,7 @@ from adjudge.core.verdict import Outcome, Verdict
 from adjudge.criteria.catalog import CriterionSpec, load_criteria
 from adjudge.criteria.criterion import Criterion
 from adjudge.criteria.revision import revised, revision_question
-from adjudge.formats.atomic import atomic_write
+from adjudge.formats.files.atomic import atomic_write
 from adjudge.store.database import Location
 from adjudge.store.labels import save_alignment
 from adjudge.store.runs import list_runs

@@ -9,8 +9,8 @@ from adjudge.api.blocking import blocking
 from adjudge.core.environment import load_env_file
 from adjudge.core.errors import InputError
 from adjudge.engine import batch
-from adjudge.formats.documents import read_json_lines
-from adjudge.formats.streams import as_utf8, open_bytes
+from adjudge.formats.files.streams import as_utf8, open_bytes
+from adjudge.formats.tables.documents import read_json_lines
 from adjudge.judges.llm.batches import Result, result_of
 from adjudge.judges.llm.judge import LLMJudge
 from adjudge.store.batches import open_batches

@@ -94,7 +94,7 @@ def _of_table(
 ) -> dict[str, Any]:
     from adjudge.analysis.calibration import calibration
     from adjudge.analysis.evidence import as_they_are, in_own_units, within_verdicts
-    from adjudge.formats.rated_table import read_rated
+    from adjudge.formats.labels.rated_table import read_rated
 
     name, column, judge, people, cases = read_rated(source, judge_column, human_columns, **reading)
     labelled = [each for each in cases if each.people]

@@ -18,7 +18,7 @@ from adjudge.api.runs import RunName, load_run
 from adjudge.core.errors import InputError
 from adjudge.core.run import Result, RunData
 from adjudge.core.verdict import Outcome, Verdict
-from adjudge.formats.atomic import atomic_write
+from adjudge.formats.files.atomic import atomic_write
 from adjudge.report.progress import progress_bar
 from adjudge.store.database import Location
 

@@ -18,9 +18,9 @@ from adjudge.engine.drafting import PLAIN, Draft, Drafter, Order
 from adjudge.engine.forecast import Forecast
 from adjudge.engine.tasks import for_each
 from adjudge.formats.export import check_output, write_table
-from adjudge.formats.knowledge import Entry, read_knowledge
 from adjudge.formats.tables import Source
 from adjudge.formats.testsets import case_row
+from adjudge.formats.testsets.knowledge import Entry, read_knowledge
 from adjudge.report.progress import progress_bar
 
 _COLUMNS = ("id", "question", "reference", "answerable", "source_id", "group", "tags", "history")

@@ -13,8 +13,8 @@ from adjudge.core.case import Case
 from adjudge.core.errors import InputError
 from adjudge.core.label import Label, standing
 from adjudge.core.text import plural
-from adjudge.formats.label_sheet import Entry, read_sheet
-from adjudge.formats.ratings import is_blank, read_level
+from adjudge.formats.labels.ratings import is_blank, read_level
+from adjudge.formats.labels.sheet import Entry, read_sheet
 from adjudge.formats.tables import Source
 from adjudge.store import labels as stored
 

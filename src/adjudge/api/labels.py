@@ -17,8 +17,8 @@ from adjudge.api.samples import Sample, as_sample, chances, draw_more, find_samp
 from adjudge.core.errors import InputError
 from adjudge.core.label import BESIDE_VERDICT, Label, pass_mark, share_passing, standing
 from adjudge.formats.export import check_output
-from adjudge.formats.label_sheet import Key, may_overwrite, write_sheet
-from adjudge.formats.ratings import read_level
+from adjudge.formats.labels.ratings import read_level
+from adjudge.formats.labels.sheet import Key, may_overwrite, write_sheet
 from adjudge.store import labels as stored
 
 SAMPLE_SIZE = 100

@@ -20,9 +20,9 @@ from adjudge.core.run import JudgeInfo, Result, RunData, RunInfo
 from adjudge.criteria.pairwise import NAME, Preference, recorded_verdict
 from adjudge.engine.targets.columns import unanswered
 from adjudge.formats.cases import read_cases
+from adjudge.formats.cases.pairs import read_pairs, recorded_orders, winners
 from adjudge.formats.columns import ALIASES, squeezed
 from adjudge.formats.export import check_output, write_run
-from adjudge.formats.pairs import read_pairs, recorded_orders, winners
 from adjudge.formats.runfile import is_run_file
 from adjudge.formats.tables import Source
 from adjudge.store.database import Store

@@ -16,7 +16,7 @@ from adjudge.api.review.library import RUNS_A_PAGE, Library, trends
 from adjudge.api.runs import RunName
 from adjudge.core.errors import InputError
 from adjudge.core.text import plural
-from adjudge.formats.atomic import atomic_write
+from adjudge.formats.files.atomic import atomic_write
 from adjudge.report.html.links import FileLinks
 from adjudge.report.html.render import Page, page_body, report_file
 from adjudge.store.database import Location, Store

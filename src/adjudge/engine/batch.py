@@ -10,7 +10,7 @@ from typing import Any
 from adjudge.core.errors import InputError, JudgeError
 from adjudge.core.text import plural
 from adjudge.engine.asker import TRIES, Pending
-from adjudge.formats.atomic import atomic_write
+from adjudge.formats.files.atomic import atomic_write
 from adjudge.formats.values import json_line
 from adjudge.judges.base import Judge
 from adjudge.judges.llm import batches as provider

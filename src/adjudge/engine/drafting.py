@@ -10,7 +10,7 @@ from adjudge.analysis.testsets import DECLINES
 from adjudge.core.questions import Compose, Guidance
 from adjudge.core.schema import NUMBER, TEXT, Schema, list_of, record
 from adjudge.core.text import sentences
-from adjudge.formats.knowledge import Entry
+from adjudge.formats.testsets.knowledge import Entry
 from adjudge.judges.llm.prompts.layout import numbered
 
 PLAIN = "plain"

@@ -1,1 +1,5 @@
-"""Reading and writing users' files."""
+"""Reading and writing users' files.
+
+`files` gives bytes, `tables` makes rows of them, and `cases` makes cases of rows. `labels`, `testsets`,
+`promptfoo` and `export` build on those.
+"""

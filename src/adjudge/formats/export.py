@@ -8,11 +8,11 @@ from typing import Any
 
 from adjudge.core.errors import InputError
 from adjudge.core.run import RunData
-from adjudge.formats.atomic import atomic_write
-from adjudge.formats.delimited import write_delimited
-from adjudge.formats.parquet import require_pyarrow, write_parquet
+from adjudge.formats.files.atomic import atomic_write
+from adjudge.formats.files.sources import expand, is_same_file
 from adjudge.formats.runfile import result_cells, result_columns, run_rows
-from adjudge.formats.sources import expand, is_same_file
+from adjudge.formats.tables.delimited import write_delimited
+from adjudge.formats.tables.parquet import require_pyarrow, write_parquet
 from adjudge.formats.values import json_line
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
@@ -58,7 +58,7 @@ def write_table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], path:
     check_output(path)
     with atomic_write(path) as file:
         if suffix == ".xlsx":
-            from adjudge.formats.workbooks import write_workbook
+            from adjudge.formats.tables.workbooks import write_workbook
 
             write_workbook(columns, rows, file)
         elif suffix == ".parquet":

@@ -20,7 +20,7 @@ from adjudge.api.labelling import rater_name
 from adjudge.api.review.library import Library
 from adjudge.api.runs import RunName
 from adjudge.core.errors import InputError
-from adjudge.formats.append import check_appendable
+from adjudge.formats.testsets.append import check_appendable
 from adjudge.report.html.links import Links
 from adjudge.store.database import Location
 from adjudge.web.app import create_app

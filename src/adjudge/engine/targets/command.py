@@ -16,7 +16,7 @@ from pathlib import Path
 from adjudge.core.errors import InputError
 from adjudge.engine.targets.base import BUSY, UNREACHABLE, Failed, Inputs, Target, Transient
 from adjudge.engine.targets.options import Options
-from adjudge.formats.limits import MAX_CELL
+from adjudge.formats.files.limits import MAX_CELL
 from adjudge.formats.values import to_json
 
 TRY_AGAIN = 75  # EX_TEMPFAIL

@@ -11,7 +11,7 @@ from adjudge.core.text import clip
 from adjudge.engine.targets.base import Failed, Inputs, Misfit, Target, Transient
 from adjudge.engine.targets.options import Options
 from adjudge.engine.targets.secrets import SECRET_NAME, expand, scrub, without
-from adjudge.formats.limits import MAX_CELL
+from adjudge.formats.files.limits import MAX_CELL
 from adjudge.formats.templates import Document, Template
 from adjudge.formats.values import structure
 from adjudge.judges.llm.pacing.headers import retry_after

@@ -8,9 +8,9 @@ from adjudge.core.case import FIELDS
 from adjudge.core.errors import InputError
 from adjudge.engine.targets.base import Failed, Misfit
 from adjudge.engine.targets.options import Options
+from adjudge.formats.cases.fields import Layout
+from adjudge.formats.cases.messages import is_conversation, reply_messages
 from adjudge.formats.cells import read_list, read_text
-from adjudge.formats.fields import Layout
-from adjudge.formats.messages import is_conversation, reply_messages
 from adjudge.formats.values import plain, structure
 
 PRODUCED = ("answer", "contexts", "tool_calls", "retrieved_ids", "generator", "cost", "latency")

@@ -8,16 +8,16 @@ from datetime import datetime
 
 from adjudge.core.errors import InputError, NothingNew
 from adjudge.core.text import plural
+from adjudge.formats.cases.fields import Layout
+from adjudge.formats.cases.identity import content_id, request_id
+from adjudge.formats.cases.logs import response_time
+from adjudge.formats.cases.messages import awaits_tools, reply_messages
+from adjudge.formats.cases.selection import Selection
+from adjudge.formats.cases.traces import TRACE_KEYS, Traces
 from adjudge.formats.cells import read_name, read_time
 from adjudge.formats.columns import check_answer
-from adjudge.formats.documents import CutOff
-from adjudge.formats.fields import Layout
-from adjudge.formats.identity import content_id, request_id
-from adjudge.formats.logs import response_time
-from adjudge.formats.messages import awaits_tools, reply_messages
-from adjudge.formats.selection import Selection
 from adjudge.formats.tables import Keeper, Reader, is_empty, no_rows
-from adjudge.formats.traces import TRACE_KEYS, Traces
+from adjudge.formats.tables.documents import CutOff
 from adjudge.formats.values import Row, plain
 
 _log = logging.getLogger("adjudge")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from adjudge.core.errors import InputError, suggestion
-from adjudge.formats.limits import MAX_DOCUMENT, check_document, check_expansion
+from adjudge.formats.files.limits import MAX_DOCUMENT, check_document, check_expansion
 
 CHUNK = 1 << 20
 # What spreadsheets and shells save. Given more code pages, the library misreads even English text.

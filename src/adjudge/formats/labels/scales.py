@@ -10,7 +10,7 @@ from adjudge.core.errors import InputError
 from adjudge.core.rated import PASS_OR_FAIL_SCALE, Scale
 from adjudge.core.text import clip
 from adjudge.formats.cells import decimal_mark, read_number, read_text
-from adjudge.formats.ratings import is_blank, read_level, read_pass, spelling
+from adjudge.formats.labels.ratings import is_blank, read_level, read_pass, spelling
 
 MOST_LEVELS = 11  # a range with more whole numbers is continuous
 _RANGE = re.compile(r"(-?\d+(?:\.\d+)?) ?(?:-|–|\.\.|to) ?(-?\d+(?:\.\d+)?)")

@@ -7,12 +7,12 @@ from typing import Any
 
 from adjudge.core.case import Case, column_key
 from adjudge.core.errors import InputError
-from adjudge.formats.append import TextFile, content_of
-from adjudge.formats.atomic import atomic_write
 from adjudge.formats.cases import read_cases
+from adjudge.formats.cases.fields import case_fields
 from adjudge.formats.columns import KNOWN, Place, checked_mapping, find_places
-from adjudge.formats.fields import case_fields
+from adjudge.formats.files.atomic import atomic_write
 from adjudge.formats.tables import Reader, is_empty
+from adjudge.formats.testsets.append import TextFile, content_of
 from adjudge.formats.values import Row, plain
 
 # Without these a case would be another test.

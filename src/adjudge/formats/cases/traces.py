@@ -8,8 +8,8 @@ from typing import Any
 
 from adjudge.core.errors import InputError
 from adjudge.core.text import plural
-from adjudge.formats.selection import Selection, ticket
-from adjudge.formats.spans import Span, trace_row
+from adjudge.formats.cases.selection import Selection, ticket
+from adjudge.formats.cases.spans import Span, trace_row
 from adjudge.formats.values import Row
 
 TRACE_KEYS = frozenset({"resourceSpans", "resourceLogs", "resourceMetrics"})

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from adjudge.core.case import column_key
 from adjudge.core.errors import InputError
-from adjudge.formats.delimited import csv_cell, find_dialect
-from adjudge.formats.streams import as_utf8
+from adjudge.formats.files.streams import as_utf8
+from adjudge.formats.tables.delimited import csv_cell, find_dialect
 from adjudge.formats.values import Row, json_line, to_json
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".yaml", ".yml")

@@ -3,8 +3,8 @@
 from typing import Any
 
 from adjudge.core.prices import Tokens, cost_at, listed_rates
+from adjudge.formats.cases.messages import conversation_fields, first, is_conversation
 from adjudge.formats.cells import read_list, read_text, read_time
-from adjudge.formats.messages import conversation_fields, first, is_conversation
 from adjudge.formats.values import Row, structure
 
 

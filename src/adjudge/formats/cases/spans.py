@@ -5,9 +5,15 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from adjudge.core.case import ToolCall
+from adjudge.formats.cases.logs import count, list_price, request_messages
+from adjudge.formats.cases.messages import (
+    conversation_fields,
+    first,
+    read_passages,
+    reply_messages,
+    retrieved_by,
+)
 from adjudge.formats.cells import read_list, read_text
-from adjudge.formats.logs import count, list_price, request_messages
-from adjudge.formats.messages import conversation_fields, first, read_passages, reply_messages, retrieved_by
 from adjudge.formats.values import Row, structure
 
 _KINDS = {

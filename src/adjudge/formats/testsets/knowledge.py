@@ -15,7 +15,7 @@ from adjudge.core.digest import digest
 from adjudge.core.errors import InputError
 from adjudge.core.text import plural, sentences
 from adjudge.formats.cells import read_text
-from adjudge.formats.streams import as_utf8, open_bytes, read_whole
+from adjudge.formats.files.streams import as_utf8, open_bytes, read_whole
 from adjudge.formats.tables import Source, Table, read_table
 
 DOCUMENTS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".html", ".htm")

@@ -4,9 +4,9 @@ import unicodedata
 from typing import Any
 
 from adjudge.core.digest import digest
+from adjudge.formats.cases.fields import Layout
+from adjudge.formats.cases.logs import body, request_messages, response_time
 from adjudge.formats.cells import is_stamp, read_name, read_text
-from adjudge.formats.fields import Layout
-from adjudge.formats.logs import body, request_messages, response_time
 from adjudge.formats.values import Row, plain, structure
 
 _LENGTH = 12

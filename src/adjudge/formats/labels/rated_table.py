@@ -10,8 +10,8 @@ from adjudge.core.errors import InputError
 from adjudge.core.rated import Rated, Scale
 from adjudge.formats.cells import read_text
 from adjudge.formats.columns import checked_mapping, find_places, squeezed
-from adjudge.formats.ratings import is_blank, spelling
-from adjudge.formats.scales import Reading, readings, with_mark
+from adjudge.formats.labels.ratings import is_blank, spelling
+from adjudge.formats.labels.scales import Reading, readings, with_mark
 from adjudge.formats.tables import Source, Table, read_table
 from adjudge.formats.values import follow, path_steps, structure
 

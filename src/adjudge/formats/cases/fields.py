@@ -8,10 +8,10 @@ from typing import Any
 
 from adjudge.core.case import Message
 from adjudge.core.errors import InputError
+from adjudge.formats.cases.logs import exchange_fields, request_messages
+from adjudge.formats.cases.messages import read_history, read_passages, read_tool_calls, reply_messages
 from adjudge.formats.cells import is_stamp, read_bool, read_list, read_name, read_number, read_text, read_time
 from adjudge.formats.columns import Place, checked_mapping, find_places, squeezed
-from adjudge.formats.logs import exchange_fields, request_messages
-from adjudge.formats.messages import read_history, read_passages, read_tool_calls, reply_messages
 from adjudge.formats.values import Row, follow, path_steps, plain, structure
 
 Fields = dict[str, Any]

@@ -8,13 +8,13 @@ from os import PathLike
 from adjudge.core.case import Case, CaseSet
 from adjudge.core.errors import InputError
 from adjudge.core.text import plural
+from adjudge.formats.cases.fields import NUMBERS, Fields
+from adjudge.formats.cases.fields import case_fields as case_fields
+from adjudge.formats.cases.intake import Entry, Intake
+from adjudge.formats.cases.selection import Selection
 from adjudge.formats.cells import date_order, decimal_mark
 from adjudge.formats.columns import KNOWN, checked_mapping
-from adjudge.formats.fields import NUMBERS, Fields
-from adjudge.formats.fields import case_fields as case_fields
-from adjudge.formats.intake import Entry, Intake
-from adjudge.formats.selection import Selection
-from adjudge.formats.sources import expand
+from adjudge.formats.files.sources import expand
 from adjudge.formats.tables import Reader, Source, missing_column
 from adjudge.formats.values import path_steps
 

@@ -13,9 +13,9 @@ from typing import IO, Any, NamedTuple
 
 from adjudge.core.case import column_key
 from adjudge.core.errors import InputError
-from adjudge.formats.grids import HEAD_ROWS, Line, filled, find_header, has_content, named_rows
-from adjudge.formats.limits import MAX_CELL, MAX_LINE
-from adjudge.formats.streams import peek
+from adjudge.formats.files.limits import MAX_CELL, MAX_LINE
+from adjudge.formats.files.streams import peek
+from adjudge.formats.tables.grids import HEAD_ROWS, Line, filled, find_header, has_content, named_rows
 from adjudge.formats.values import Row, to_json
 
 # A spreadsheet runs a cell that starts like this. Apostrophes count too, so that the guard can be undone.

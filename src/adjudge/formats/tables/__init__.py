@@ -13,10 +13,10 @@ from adjudge.core.case import column_key
 from adjudge.core.errors import InputError, suggestion
 from adjudge.core.yaml_file import check_comments, parse_yaml
 from adjudge.formats.cells import decimal_mark, read_number
-from adjudge.formats.delimited import read_delimited
-from adjudge.formats.documents import document_rows, holds_json_lines, read_json, read_json_lines
-from adjudge.formats.limits import MAX_COLUMNS
-from adjudge.formats.streams import as_utf8, open_bytes, peek, read_whole
+from adjudge.formats.files.limits import MAX_COLUMNS
+from adjudge.formats.files.streams import as_utf8, open_bytes, peek, read_whole
+from adjudge.formats.tables.delimited import read_delimited
+from adjudge.formats.tables.documents import document_rows, holds_json_lines, read_json, read_json_lines
 from adjudge.formats.values import Row, plain
 
 RUN_KEY = "_adjudge"  # what a run file adds to each row for its own use
@@ -86,11 +86,11 @@ class Reader:
         with open_bytes(os.path.expanduser(path), self.name) as stream:  # noqa: PTH111 (`-` is no path)
             magic = peek(stream, 4)
             if magic == b"PAR1" or suffix == ".parquet":
-                from adjudge.formats.parquet import read_parquet
+                from adjudge.formats.tables.parquet import read_parquet
 
                 yield from read_parquet(io.BytesIO(read_whole(stream, self.name)), self.name)
             elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0") or suffix == ".xlsx":
-                from adjudge.formats.workbooks import read_workbook
+                from adjudge.formats.tables.workbooks import read_workbook
 
                 yield from read_workbook(
                     io.BytesIO(read_whole(stream, self.name)), self.name, self._known, sheet

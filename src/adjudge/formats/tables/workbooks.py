@@ -7,9 +7,9 @@ from itertools import islice
 from typing import IO, Any
 
 from adjudge.core.errors import InputError, suggestion
-from adjudge.formats.grids import HEAD_ROWS, Line, find_header, has_content, named_rows
-from adjudge.formats.limits import MAX_SHEET_CELLS, check_document, check_expansion
-from adjudge.formats.streams import CHUNK
+from adjudge.formats.files.limits import MAX_SHEET_CELLS, check_document, check_expansion
+from adjudge.formats.files.streams import CHUNK
+from adjudge.formats.tables.grids import HEAD_ROWS, Line, find_header, has_content, named_rows
 from adjudge.formats.values import Row, plain, to_json
 
 _CELL_LIMIT = 32_767  # UTF-16 units

@@ -1,0 +1,1 @@
+"""Finding, opening and replacing files, whatever they hold."""

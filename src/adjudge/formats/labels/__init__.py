@@ -1,0 +1,1 @@
+"""People's labels and judges' ratings, in sheets and tables."""
