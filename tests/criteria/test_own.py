@@ -117,6 +117,13 @@ def test_a_criterion_that_misbehaves_gives_an_error_not_a_score(function):
     assert (result.outcome, result.score) == ("error", None)
 
 
+def test_a_key_in_a_criterions_exception_is_not_stored():
+    def calls_a_service(case):
+        raise OSError("403 for https://host.example/check?key=0123456789")
+
+    assert judged(calls_a_service, judge="local").reason.endswith("403 for https://host.example/check")
+
+
 @pytest.mark.parametrize(
     ("returned", "outcome", "score"),
     [

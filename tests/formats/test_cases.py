@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from adjudge.core.case import Message, ToolCall
 from adjudge.core.errors import InputError
-from adjudge.formats.cases import case_fields, read_cases
+from adjudge.formats.cases import read_cases
+from adjudge.formats.cases.fields import case_fields
 
 EXPECTED = {"question": "Q", "answer": "A", "reference": ("R",), "contexts": ("C1", "C2")}
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import stat
 import sys
 from dataclasses import replace
@@ -15,6 +16,7 @@ from adjudge.core.run import CriterionInfo, JudgeInfo, Result, RunData, RunInfo
 from adjudge.core.usage import Usage
 from adjudge.core.verdict import Outcome, Verdict, Vote
 from adjudge.formats.cases import read_cases
+from adjudge.formats.cells import read_number
 from adjudge.formats.export import SUFFIXES, check_output, result_rows, write_run, write_table
 from adjudge.formats.runfile import read_run
 from adjudge.formats.tables import read_table
@@ -57,7 +59,7 @@ def test_results_read_back_as_the_same_cases(suffix):
     assert set(again.columns) == {*ROWS[2], "correctness", "correctness_score", "correctness_reason"}
     table = read_table(f"out{suffix}")
     assert [row["correctness"] for row in table.rows] == ["pass", "error", "pass"]
-    assert table.numbers("correctness_score") == [1, None, 1]
+    assert [read_number(row["correctness_score"]) for row in table.rows] == [1, None, 1]
 
 
 def test_our_columns_never_replace_the_inputs():
@@ -156,6 +158,15 @@ def test_a_write_is_all_or_nothing():
     write_table(["a"], [{"a": "new"}], "t.csv")
     assert read_table("real.csv").rows == [{"a": "new"}]
     assert stat.S_IMODE(Path("real.csv").stat().st_mode) == 0o600
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a named pipe")
+@pytest.mark.parametrize("out", ["pipe.html", "run.jsonl/report.html"])
+def test_what_cannot_be_a_file_is_refused_and_left_alone(cli, out):
+    write_run(make_run(), "run.jsonl")
+    os.mkfifo("pipe.html")
+    ended = cli("report", "run.jsonl", "--out", out)
+    assert ended.status == 2 and f"Cannot write {out}" in ended.words and Path("pipe.html").is_fifo()
 
 
 def written(run):

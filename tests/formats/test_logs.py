@@ -8,7 +8,8 @@ from genai_prices import Usage, calc_price
 
 from adjudge.core.case import Message, ToolCall
 from adjudge.core.errors import InputError
-from adjudge.formats.cases import case_fields, read_cases
+from adjudge.formats.cases import read_cases
+from adjudge.formats.cases.fields import case_fields
 from adjudge.formats.cases.logs import list_price
 
 

@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from adjudge.core.errors import InputError
+from adjudge.formats.cases import read_cases
 from adjudge.formats.cells import read_number, read_time
 from adjudge.formats.tables import read_table
 
@@ -232,10 +233,13 @@ def test_numbers(cell, number):
 
 
 def test_a_column_settles_its_ambiguous_numbers():
-    assert read("n;answer\n1,234;a\n0,5;a\n2.000;a\n").numbers("n") == [1.234, 0.5, 2000]
-    assert read("n;answer\n1,234;a\n0.5;a\n").numbers("n") == [1234, 0.5]
-    with pytest.raises(InputError, match=r"row 3, column 'n': '1,234' is ambiguous.* 1\.234 or 1234"):
-        read("n;answer\n7;a\n1,234;a\n").numbers("n")
+    def costs(*cells):
+        return [case.cost for case in read_cases([{"answer": "a", "cost": cell} for cell in cells]).cases]
+
+    assert costs("1,234", "0,5", "2.000") == [1.234, 0.5, 2000]
+    assert costs("1,234", "0.5") == [1234, 0.5]
+    with pytest.raises(InputError, match=r"item 2, column 'cost': '1,234' is ambiguous.* 1\.234 or 1234"):
+        costs("7", "1,234")
 
 
 @pytest.mark.parametrize(

@@ -234,6 +234,7 @@ def test_everything_unsupported_is_named_at_once(fake):
         ({"prompts": ["{{ text.__class__.__mro__ }}"]}, "unsafe"),
         ({"prompts": ["{{ env.OPENAI_API_KEY }}"]}, "'env' is undefined"),
         ({"thresholds": {"pass_rate": 0.9}}, "no test can fail"),
+        ({"providers": [{"id": "echo", "config": "loud"}]}, "takes no `config`"),
         ({"providers": ["openai:gpt-4.1", "file://missing.py"]}, "no file"),
         (
             {"assert": [{"type": "llm-rubric", "value": "x", "provider": f"openai:{m}"} for m in "ab"]},
@@ -273,3 +274,9 @@ def test_a_baseline_is_rejudged_by_its_own_assertions(fake):
     old, new = (run_promptfoo(config, judge=f"openai:{each}") for each in ("gpt-5.4", "gpt-5.4-mini"))
     decided = adjudge.gate(new, old, max_drop=0, rejudge=True)
     assert (decided.result, decided.summary["baseline"]["judge"]) == ("pass", "openai:gpt-5.4-mini")
+
+
+def test_an_empty_configuration_is_refused(cli):
+    Path("promptfooconfig.yaml").touch()
+    ended = cli("run", "promptfooconfig.yaml")
+    assert ended.status == 2 and "must map keys" in ended.words

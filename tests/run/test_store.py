@@ -83,6 +83,15 @@ def test_a_stored_run_reads_back_whole():
     assert (loaded.info, loaded.results, loaded.summary) == (run.info, run.results, run.summary)
 
 
+def test_a_store_and_a_rubric_can_be_in_the_home_folder(cli, workspace, monkeypatch):
+    (home := workspace / "home").mkdir()
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(home))
+    (home / "grounded.yaml").write_text("extends: faithfulness")
+    Path("adjudge.yaml").write_text("store: ~/evals\ncriteria: [~/grounded.yaml]")
+    assert cli(*RUN).status == 0 and (home / "evals/store.sqlite").exists()
+
+
 def test_the_store_ignores_itself_in_git(cli):
     cli(*RUN)
     subprocess.run(["git", "init", "-q"], check=True)

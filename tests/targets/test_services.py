@@ -186,3 +186,14 @@ def test_a_model_counts_against_the_budget_and_its_quota_is_an_error(fake):
     assert verdict.outcome == "error" and "--max-cost" in verdict.reason and not fake.requests
     fake.reply = lambda *_: script.NO_QUOTA
     assert only(run("openai:gpt-5.4-mini"))[1].outcome == "error"
+
+
+def test_a_model_goes_by_every_name_that_a_judge_does(fake):
+    fake.reply = lambda *_: "yes"
+    assert only(run("llama.cpp:qwen3", base_url=fake.url))[0].answer == "yes"
+
+
+def test_a_key_among_a_commands_first_words_is_not_stored():
+    Path("bot.py").write_text("print('yes')")
+    result = run(f"cmd:{shlex.quote(sys.executable)} bot.py sk-live-0123456789")
+    assert only(result)[0].answer == "yes" and "0123456789" not in result.info.target

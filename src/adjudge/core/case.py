@@ -118,6 +118,11 @@ def column_key(name: str) -> str:
     return "_".join(name.replace("-", " ").replace("_", " ").casefold().split())
 
 
+def in_reading_order(names: Iterable[str]) -> list[str]:
+    """What is being judged comes last, after what it is judged against."""
+    return sorted(names, key=lambda name: {"history": 0, "question": 1, "answer": 3}.get(name, 2))
+
+
 def _shorten(text: str, columns: Mapping[str, str]) -> Any:
     return {"column": columns[text]} if len(text) > 40 and text in columns else text
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from statistics import median_low
+from statistics import median_high, median_low
 from typing import NamedTuple
 
 from adjudge.core.run import CriterionInfo
 
 PASS_OR_FAIL = ("fail", "pass")
+MOST_LEVELS = 11
+TOP_LEVELS = ("pass", "good", "correct", "right", "excellent", "best")  # no scale starts with these
 PAIR_LEVELS = frozenset({"a", "tie", "b"})
 BESIDE_VERDICT = "the review app"  # the source of a label whose rater was looking at the verdict
 
@@ -72,8 +74,7 @@ def days_since(moment: str) -> float:
 
 def middle(ratings: Sequence[float]) -> tuple[float, float]:
     """The lower and the upper median. Both are the majority's rating, or else each counts half."""
-    ordered = sorted(ratings)
-    return ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
+    return median_low(ratings), median_high(ratings)
 
 
 def share_passing(ratings: Sequence[float], mark: float) -> float:

@@ -7,10 +7,10 @@ Plain scalars follow YAML 1.2 where that loses nothing, and otherwise stay as th
 import re
 from functools import cache
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from adjudge.core.errors import InputError
+from adjudge.core.files import read_file
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
@@ -29,11 +29,7 @@ _PLAIN_SCALARS = {
 
 def load_yaml(path: str | PathLike[str]) -> Any:
     """The file's one document; None if it is empty."""
-    try:
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    return parse_yaml(content, str(path))
+    return parse_yaml(read_file(path), str(path))
 
 
 def parse_yaml(content: str | bytes, source: str, *, numbers: bool = True) -> Any:

@@ -1,13 +1,20 @@
-"""Scores a text by the share of its claims that the passages support."""
+"""A text as claims, and the share of them that the passages support."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from adjudge.core.case import Case
 from adjudge.core.questions import Finding, Findings
-from adjudge.core.text import clip, plural
+from adjudge.core.text import clip, plural, sentences
 from adjudge.criteria.criterion import Score
 
 _AT_FAULT = ("contradicted", "unsupported")
+
+
+def reference_statements(case: Case) -> list[tuple[str, ...]]:
+    """One list for each acceptable reference. The key facts belong to every one."""
+    facts = case.key_facts or ()
+    return [sentences(reference) + facts for reference in case.reference or ("",)]
 
 
 def share_supported(statements: Sequence[str], findings: Findings, empty_retrieval: bool) -> Score | None:

@@ -5,15 +5,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from adjudge.core.case import FIELDS, Case, column_key
+from adjudge.core.case import FIELDS, Case, column_key, in_reading_order
 from adjudge.core.digest import digest
 from adjudge.core.errors import InputError, suggestion
+from adjudge.core.label import MOST_LEVELS, PASS_OR_FAIL, TOP_LEVELS
 from adjudge.core.questions import Answer, Example, Grade, Guidance, Question, Similarity
 from adjudge.criteria.criterion import Ask, Criterion, Score
 
 _KEYS = ("name", "description", "extends", "instructions", "uses", "optional", "scale", "pass", "examples")
-_PASS_OR_FAIL = {"fail": "", "pass": ""}
-MOST_LEVELS = 11
 
 
 def compile_rubric(
@@ -43,13 +42,10 @@ def _graded(rubric: Mapping[str, Any], name: str) -> Criterion:
     instructions = _text(rubric, "instructions")
     if not instructions:
         raise InputError("`instructions` is missing: say which one question the judge is to answer.")
-    scale = _scale(rubric.get("scale", _PASS_OR_FAIL))
+    scale = _scale(rubric.get("scale", PASS_OR_FAIL))
     levels = list(scale)
     # Of two other levels, such as yes and no, nothing says which is the good one.
-    if "pass" not in rubric and [level.casefold() for level in levels] not in (
-        ["fail", "pass"],
-        ["bad", "good"],
-    ):
+    if "pass" not in rubric and tuple(map(str.casefold, levels)) not in (PASS_OR_FAIL, ("bad", "good")):
         raise InputError(f"`pass` is missing: name the lowest of {', '.join(levels)} that passes.")
     needs = _names(rubric.get("uses", ["question", "answer"]), "uses")
     optional = _names(rubric.get("optional", []), "optional")
@@ -57,8 +53,7 @@ def _graded(rubric: Mapping[str, Any], name: str) -> Criterion:
         optional = ("history", *optional)  # a follow-up question means nothing without it
     if not needs + optional:
         raise InputError("`uses` is empty: name the fields that the judge is to read.")
-    # What is being judged comes last, after what it is judged against.
-    shown = sorted(needs + optional, key=lambda name: {"history": 0, "question": 1, "answer": 3}.get(name, 2))
+    shown = in_reading_order(needs + optional)
     examples = _examples(rubric, levels)
     guidance = Guidance(examples=examples) if examples else None
 
@@ -83,7 +78,7 @@ def _graded(rubric: Mapping[str, Any], name: str) -> Criterion:
 def _extension(rubric: Mapping[str, Any], name: str, base: Criterion) -> Criterion:
     if fixed := [key for key in ("uses", "optional", "scale") if key in rubric]:
         raise InputError(f"`{fixed[0]}` cannot be changed with `extends`. Write a rubric of its own instead.")
-    guidance = Guidance(_text(rubric, "instructions"), _examples(rubric, list(base.scale or _PASS_OR_FAIL)))
+    guidance = Guidance(_text(rubric, "instructions"), _examples(rubric, list(base.scale or PASS_OR_FAIL)))
     threshold = _pass_mark(rubric["pass"], list(base.scale)) if "pass" in rubric else base.threshold
     description = _text(rubric, "description") or f"{base.description} {guidance.instructions}".strip()
     extended = replace(
@@ -147,14 +142,14 @@ def _scale(value: Any) -> dict[str, str]:
     if not 2 <= len({level.casefold() for level in scale}) == len(value) <= MOST_LEVELS:
         raise InputError(f"`scale` needs 2 to {MOST_LEVELS} different levels: judges are unsteady on more.")
     # These say which end is better, so the order they were typed in cannot turn the scale over.
-    if {level.casefold() for level in scale} == set(_PASS_OR_FAIL):
+    if {level.casefold() for level in scale} == set(PASS_OR_FAIL):
         return dict(sorted(scale.items(), key=lambda item: item[0].casefold()))
     if all(re.fullmatch(r"-?\d+(\.\d+)?", level) for level in scale):
         if list(scale) != sorted(scale, key=float):
             raise InputError(
                 "`scale` runs from worst to best, so its numbers must rise. Name the levels instead."
             )
-    elif next(iter(scale)).casefold() in ("good", "correct", "right", "excellent", "best", "pass"):
+    elif next(iter(scale)).casefold() in TOP_LEVELS:
         raise InputError(
             f"`scale` runs from worst to best, but starts with {next(iter(scale))!r}. Reverse it."
         )

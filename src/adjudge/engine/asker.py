@@ -10,7 +10,7 @@ from adjudge.core.exchange import Reply, Request
 from adjudge.core.questions import Answer, Question
 from adjudge.core.run import JudgeInfo
 from adjudge.core.usage import NO_USAGE, Usage
-from adjudge.engine.budget import Budget
+from adjudge.engine.budget import Budget, priced
 from adjudge.judges.base import Judge
 from adjudge.store import answers
 from adjudge.store.database import Store
@@ -128,8 +128,8 @@ class Asker:
         try:
             if self._budget is None:
                 return await judge.call(request, rejected)
-            worst = judge.worst_cost(request, rejected)
-            return await self._budget.spend(judge.info.name, worst, lambda: judge.call(request, rejected))
+            worst = priced(judge.worst_cost(request, rejected), judge.info.name)
+            return await self._budget.spend(worst, lambda: judge.call(request, rejected))
         except Halted as error:
             self.halted.setdefault(judge, str(error))
             raise

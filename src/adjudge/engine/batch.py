@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from adjudge.core.errors import InputError, JudgeError
+from adjudge.core.exchange import Reply
 from adjudge.core.text import plural
 from adjudge.engine.asker import TRIES, Pending
+from adjudge.engine.budget import priced
 from adjudge.formats.files.atomic import atomic_write
 from adjudge.formats.values import json_line
 from adjudge.judges.base import Judge
 from adjudge.judges.llm import batches as provider
 from adjudge.judges.llm.batches import BatchAPI, Failed, InDoubt, Missing, Result, Status, batch_api
-from adjudge.judges.llm.dialect import Draft
 from adjudge.judges.llm.faults import Fault, Kind
 from adjudge.judges.llm.judge import LLMJudge
 from adjudge.store import answers, batches
@@ -36,7 +37,7 @@ def takes(pending: Pending, store: Store) -> bool:
     return not hopeless and len(batches.rejected_replies(store, pending.key)) < TRIES
 
 
-async def submit(pending: Sequence[Pending], store: Store, max_cost: float | None = None) -> None:
+async def submit(pending: Sequence[Pending], store: Store, max_cost: float | None) -> None:
     """Submits the requests that are in no batch yet. Refuses if they could cost more than `max_cost`."""
     groups = _by_judge(pending, store)
     apis = {judge: batch_api(judge) for judge in groups}
@@ -168,10 +169,7 @@ def _by_judge(pending: Sequence[Pending], store: Store) -> dict[LLMJudge, list[P
         raise InputError("A batch outlives this process, so it needs a store on disk.")
     groups: dict[LLMJudge, list[Pending]] = {}
     for request in {request.key: request for request in pending}.values():
-        if not isinstance(request.judge, LLMJudge):
-            raise InputError(
-                f"Only a language model's requests can go in a batch, not {request.judge.info.name}'s."
-            )
+        assert isinstance(request.judge, LLMJudge)  # `takes` lets no other through
         if not batches.in_batch(store, request.key):
             groups.setdefault(request.judge, []).append(request)
     return groups
@@ -180,20 +178,17 @@ def _by_judge(pending: Sequence[Pending], store: Store) -> dict[LLMJudge, list[P
 def _drafts(judge: LLMJudge, requests: Sequence[Pending], store: Store) -> Iterator[tuple[Waiting, Any]]:
     """Each request as it is to be recorded, and its body."""
     judge.dialect.foresee()
-    _learn_from_faults(judge, requests, store)
-    for key, _, request in requests:
-        draft = judge.dialect.draft(request, batches.rejected_replies(store, key)[-TRIES + 1 :], roomy=True)
-        yield Waiting(key, judge.recipe, request, _as_sent(draft)), draft.outgoing.body
-
-
-def _learn_from_faults(judge: LLMJudge, requests: Sequence[Pending], store: Store) -> None:
     for told in batches.refusals(store, judge.recipe):
         fault = Fault(Kind.REJECTED, **told)
         judge.dialect.adapt(fault, judge.dialect.draft(requests[0].request, (), roomy=True))
+    for key, _, request in requests:
+        draft = judge.dialect.draft(request, _last_rejected(store, key), roomy=True)
+        sent = {"wire": draft.wire, "used": dict(draft.used), "cap": draft.cap}
+        yield Waiting(key, judge.recipe, request, sent), draft.outgoing.body
 
 
-def _as_sent(draft: Draft) -> dict[str, Any]:
-    return {"wire": draft.wire, "used": dict(draft.used), "cap": draft.cap}
+def _last_rejected(store: Store, key: str) -> list[Reply]:
+    return batches.rejected_replies(store, key)[-TRIES + 1 :]
 
 
 def _chunks(drafts: Iterable[tuple[Waiting, Any]]) -> Iterator[list[tuple[Waiting, Any]]]:
@@ -211,17 +206,13 @@ def _chunks(drafts: Iterable[tuple[Waiting, Any]]) -> Iterator[list[tuple[Waitin
 
 
 def _check_cost(groups: dict[LLMJudge, list[Pending]], store: Store, max_cost: float) -> None:
-    total, count = 0.0, 0
-    for judge, requests in groups.items():
-        for key, _, request in requests:
-            worst = judge.worst_cost(request, batches.rejected_replies(store, key)[-TRIES + 1 :], batch=True)
-            if worst is None:
-                raise InputError(
-                    f"--max-cost needs a price for {judge.info.name}: give --price INPUT,OUTPUT."
-                )
-            total, count = total + worst, count + 1
-    if total > max_cost:
+    costs = [
+        priced(judge.worst_cost(request, _last_rejected(store, key), batch=True), judge.info.name)
+        for judge, requests in groups.items()
+        for key, _, request in requests
+    ]
+    if (total := sum(costs)) > max_cost:
         raise InputError(
-            f"A batch cannot be stopped at a cost, and {plural(count, 'request')} could cost up to "
+            f"A batch cannot be stopped at a cost, and {plural(len(costs), 'request')} could cost up to "
             f"${total:.4f}, more than --max-cost allows. Raise it, or take fewer cases with --limit."
         )

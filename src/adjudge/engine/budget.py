@@ -7,6 +7,15 @@ from adjudge.core.errors import Halted, InputError
 from adjudge.core.exchange import Reply
 
 
+def priced(worst: float | None, model: str, option: str = "--price ") -> float:
+    if worst is None:
+        raise InputError(
+            f"--max-cost needs a price, and none is known for {model}. "
+            f"Give dollars per million tokens with {option}INPUT,OUTPUT."
+        )
+    return worst
+
+
 class Budget:
     def __init__(self, dollars: float) -> None:
         self._cap = dollars
@@ -20,13 +29,8 @@ class Budget:
     def left(self) -> float:
         return self._cap - self._spent
 
-    async def spend(self, judge: str, worst: float | None, call: Callable[[], Awaitable[Reply]]) -> Reply:
+    async def spend(self, worst: float, call: Callable[[], Awaitable[Reply]]) -> Reply:
         """Makes the call once the most that it can cost fits beside the calls in flight."""
-        if worst is None:
-            raise InputError(
-                f"--max-cost needs a price, and none is known for {judge}. "
-                "Give dollars per million tokens with --price INPUT,OUTPUT."
-            )
         if worst > 0:
             await self._wait_for_room(worst)
         self._held.append(worst)

@@ -9,6 +9,7 @@ from adjudge.core.digest import lottery
 from adjudge.core.errors import AdjudgeError, InputError, Unanswered
 from adjudge.core.questions import Answer, Question, Similarity
 from adjudge.core.run import JudgeInfo, Role
+from adjudge.core.secrets import scrub
 from adjudge.core.verdict import Outcome, Verdict, Vote
 from adjudge.criteria.criterion import Criterion
 from adjudge.engine.asker import Asker, Trail
@@ -104,7 +105,7 @@ class _Reading:
         except AdjudgeError:
             raise
         except Exception as error:  # a user's criterion that trips on one case must not lose the others
-            return Verdict.error(f"{criterion.name} raised {type(error).__name__}: {error}")
+            return Verdict.error(f"{criterion.name} raised {type(error).__name__}: {scrub(str(error))}")
 
     async def __call__(self, question: Question[Answer]) -> Answer:
         embeds = type(question) is Similarity

@@ -15,7 +15,7 @@ from adjudge.engine.tasks import for_each
 
 
 async def judge_cases(
-    cases: CaseSet, criteria: Sequence[Criterion], panel: Panel, advance: Callable[[], object] = lambda: None
+    cases: CaseSet, criteria: Sequence[Criterion], panel: Panel, advance: Callable[[], object]
 ) -> RunData:
     """`advance` is called once for each verdict."""
     panel.check(criteria)

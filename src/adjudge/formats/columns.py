@@ -71,6 +71,10 @@ def squeezed(name: str) -> str:
     return re.sub(r"_|:$|\((?:\$|usd|s|sec|seconds)\)$|[()]", "", column_key(name))
 
 
+def is_called(column: str, field: str) -> bool:
+    return any(squeezed(column) == alias.replace("_", "") for rank in ALIASES[field] for alias in rank)
+
+
 def checked_mapping(mapping: Mapping[str, str] | None) -> dict[str, str]:
     checked = {}
     for name, column in (mapping or {}).items():

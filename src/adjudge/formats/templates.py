@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any
 
 from adjudge.core.case import column_key
@@ -59,15 +58,6 @@ class Document:
         template = Template(text, source)
         self.names |= template.names
         return template
-
-
-def read_template(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig").strip()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as that.") from None
 
 
 def as_text(value: Any) -> str:

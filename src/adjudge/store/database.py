@@ -27,7 +27,7 @@ class Store:
 
     def __init__(self, location: Location = None, *, create: bool = True) -> None:
         """With `create` off, a store that does not exist reads as an empty one, and is not made."""
-        self.folder = Path(location or os.environ.get("ADJUDGE_STORE") or ".adjudge")
+        self.folder = Path(location or os.environ.get("ADJUDGE_STORE") or ".adjudge").expanduser()
         self.file = self.folder / "store.sqlite"
         self.on_disk = location is not False and (create or self.file.exists())
         self._lock = threading.RLock()
@@ -97,6 +97,7 @@ class Store:
                     raise
                 time.sleep(0.02)
         self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync stops at the drive's cache
         if not current:
             with self.writing() as db:
                 for version in range(self._version() + 1, FORMAT + 1):

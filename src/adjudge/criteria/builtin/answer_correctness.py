@@ -1,8 +1,8 @@
 from adjudge.core.case import Case
 from adjudge.core.questions import Agreement, Overlap, Similarity
 from adjudge.core.text import sentences
+from adjudge.criteria.claims import reference_statements
 from adjudge.criteria.criterion import Ask, Score, criterion
-from adjudge.criteria.references import reference_statements
 
 _F1_WEIGHT = 0.75
 

@@ -4,8 +4,8 @@ from itertools import accumulate
 from adjudge.core.case import Case
 from adjudge.core.questions import Coverage
 from adjudge.core.verdict import Verdict
+from adjudge.criteria.claims import reference_statements
 from adjudge.criteria.criterion import Ask, Score, criterion
-from adjudge.criteria.references import reference_statements
 
 
 @criterion(

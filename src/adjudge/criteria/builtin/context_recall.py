@@ -1,9 +1,8 @@
 from adjudge.core.case import Case
 from adjudge.core.questions import Coverage, Support
 from adjudge.core.verdict import Verdict
-from adjudge.criteria.claims import share_supported
+from adjudge.criteria.claims import reference_statements, share_supported
 from adjudge.criteria.criterion import Ask, Score, criterion
-from adjudge.criteria.references import reference_statements
 
 
 @criterion(

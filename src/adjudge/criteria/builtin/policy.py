@@ -1,7 +1,6 @@
-from pathlib import Path
-
 from adjudge.core.case import Case
 from adjudge.core.errors import InputError
+from adjudge.core.files import read_text_file
 from adjudge.core.questions import Grade
 from adjudge.criteria.criterion import Ask, Criterion, Score, criterion
 
@@ -32,10 +31,6 @@ def _read(argument: str) -> str:
     # A single word is no policy, so a mistyped file name is never judged against.
     if len(argument.split()) > 1 and not argument.lower().endswith((".md", ".txt")):
         return argument
-    try:
-        text = Path(argument).read_text(encoding="utf-8-sig").strip()
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"The policy file {argument!r} cannot be read as UTF-8 text: {error}") from None
-    if not text:
+    if not (text := read_text_file(argument)):
         raise InputError(f"The policy file {argument!r} is empty.")
     return text

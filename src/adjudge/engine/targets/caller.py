@@ -6,10 +6,10 @@ import time
 from typing import Any
 
 from adjudge.core.errors import Halted, InputError, Unanswered
+from adjudge.core.secrets import scrub
 from adjudge.core.text import clip
 from adjudge.engine.targets.base import Failed, Inputs, Misfit, Target, Transient
 from adjudge.engine.targets.outputs import OutputReader
-from adjudge.engine.targets.secrets import scrub
 
 Answer = dict[str, Any]
 """JSON: `fields`, or else a `fail` or an `error` with its reason."""

@@ -13,8 +13,8 @@ from adjudge.core.verdict import Outcome, Verdict
 from adjudge.engine.targets.base import Inputs
 from adjudge.engine.targets.caller import Answer
 from adjudge.engine.targets.outputs import DETAILS, PROBLEM, PRODUCED, produced_fields
-from adjudge.formats.cases import case_fields
-from adjudge.formats.columns import ALIASES, squeezed
+from adjudge.formats.cases.fields import case_fields
+from adjudge.formats.columns import is_called, squeezed
 from adjudge.formats.values import plain, to_json
 
 _ALWAYS = ("id", "question", "history")
@@ -102,7 +102,7 @@ class Columns:
         return (
             name in (*_EXPECTED, "answer", "tool_calls", "retrieved_ids")
             or bool(_SOUNDS_EXPECTED.match(squeezed(name)))
-            or _is_called(name, "reference")
+            or is_called(name, "reference")
             or column_key(name) in self._earlier
             or any(self._holding(field, [name]) for field in _EXPECTED)
         )
@@ -114,7 +114,7 @@ class Columns:
         in_use = {column for name in FIELDS if name not in replaced for column in self._holders[name]}
         for name in {"answer", "messages", "turns", *self._cases.fields.intersection(replaced)} - {"time"}:
             holders = self._holders.get(name, [])
-            named = [column for column in columns if _is_called(column, name)]
+            named = [column for column in columns if is_called(column, name)]
             if not set(holders) & set(named):
                 stale.update(column for column in holders if column not in in_use)
             stale.update(named)
@@ -131,15 +131,11 @@ class Columns:
         def holds(case: Case, column: str) -> bool:
             value = case.row[column] if column in case.row else plain(case.get(column))
             with suppress(InputError):
-                read = case_fields({column if _is_called(column, field) else field: value})
+                read = case_fields({column if is_called(column, field) else field: value})
                 return bool(read.get(field) == getattr(case, field))
             return False
 
         return [column for column in columns if sample and all(holds(case, column) for case in sample)]
-
-
-def _is_called(column: str, field: str) -> bool:
-    return any(squeezed(column) == alias.replace("_", "") for rank in ALIASES[field] for alias in rank)
 
 
 def _problem(answer: Answer) -> str:

@@ -14,6 +14,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from adjudge.core.errors import InputError
+from adjudge.core.secrets import scrub
 from adjudge.engine.targets.base import BUSY, UNREACHABLE, Failed, Inputs, Target, Transient
 from adjudge.engine.targets.options import Options
 from adjudge.formats.files.limits import MAX_CELL
@@ -38,7 +39,7 @@ class CommandTarget(Target):
             )
         self._program = os.fspath(found)
         shown = list(takewhile(_PLAIN_WORD.fullmatch, self._words))[:3]  # later words may be keys
-        self.description = f"cmd:{' '.join(shown)}{' …' * (len(shown) < len(self._words))}"
+        self.description = f"cmd:{scrub(' '.join(shown))}{' …' * (len(shown) < len(self._words))}"
         self.secrets = [word.rpartition("=")[2] for word in self._words[len(shown) :] if len(word) >= 12]
         self.identity = [self._words, self._as_text]
 

@@ -1,19 +1,21 @@
 """An HTTP endpoint as the target."""
 
+import json
+import os
 import re
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import aiohttp
 
 from adjudge.core.errors import InputError, Unanswered
+from adjudge.core.secrets import SECRET_NAME, scrub, without
 from adjudge.core.text import clip
 from adjudge.engine.targets.base import Failed, Inputs, Misfit, Target, Transient
 from adjudge.engine.targets.options import Options
-from adjudge.engine.targets.secrets import SECRET_NAME, expand, scrub, without
 from adjudge.formats.files.limits import MAX_CELL
 from adjudge.formats.templates import Document, Template
-from adjudge.formats.values import structure
 from adjudge.judges.llm.pacing.headers import retry_after
 
 _NOT_NOW = (408, 429, 502, 503, 504, 529)
@@ -31,7 +33,7 @@ class HttpTarget(Target):
 
     def __init__(self, url: str, options: Options) -> None:
         expanded: set[str] = set()
-        self._url = Template(expand(url, expanded), "The target's URL", _in_url)
+        self._url = Template(_expand(url, expanded), "The target's URL", _in_url)
         try:
             parts = urlsplit(self._url.text)
             if (
@@ -47,7 +49,7 @@ class HttpTarget(Target):
             ) from None
         self._method = options.choice("method", "post", "get", "put", "patch")
         headers = (options.object("headers") or {}) | options.starting("header.")
-        self._headers = {name: expand(str(value).strip(), expanded) for name, value in headers.items()}
+        self._headers = {name: _expand(str(value).strip(), expanded) for name, value in headers.items()}
         for name, value in self._headers.items():
             if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not (value.isascii() and value.isprintable()):
                 raise InputError(
@@ -99,13 +101,26 @@ class HttpTarget(Target):
         _check(response, scrub(text, self.secrets) if response.status >= 300 else "", self._worked)
         self._worked = True
         if "json" in response.content_type and text.lstrip().startswith('"'):
-            return structure(f"[{text}]")[0]  # a bare JSON string
+            with suppress(ValueError):
+                return json.loads(text)  # a bare JSON string
         return text
 
     async def aclose(self) -> None:
         if self._session:
             await self._session.close()
         self._session = None
+
+
+def _expand(text: str, secrets: set[str]) -> str:
+    """Fills in `${NAME}` from the environment, and notes its value as a secret."""
+
+    def value(found: re.Match[str]) -> str:
+        if not (secret := os.environ.get(found[1], "").strip()):
+            raise InputError(f"The target needs the environment variable {found[1]}, which is not set.")
+        secrets.add(secret)
+        return secret
+
+    return re.sub(r"\$\{(\w+)\}", value, text)
 
 
 def _in_url(value: str) -> str:

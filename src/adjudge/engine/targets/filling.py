@@ -30,9 +30,9 @@ async def fill_in(
     options: Mapping[str, Any],
     *,
     store: Store,
-    budget: Budget | None = None,
-    resume: bool = False,
-    advance: Callable[[], object] = lambda: None,
+    budget: Budget | None,
+    resume: bool,
+    advance: Callable[[], object],
 ) -> tuple[CaseSet, str]:
     """The cases with the target's answers, and a description of the target that holds no secret."""
     if isinstance(target, str):

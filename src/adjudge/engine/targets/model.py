@@ -7,11 +7,12 @@ from typing import Any
 
 from adjudge.core.errors import InputError, Unanswered
 from adjudge.core.exchange import Reply, Request
+from adjudge.core.files import read_text_file
 from adjudge.engine.asker import TRIES
-from adjudge.engine.budget import Budget
+from adjudge.engine.budget import Budget, priced
 from adjudge.engine.targets.base import Inputs, Target
 from adjudge.engine.targets.options import Options
-from adjudge.formats.templates import Template, read_template
+from adjudge.formats.templates import Template
 from adjudge.judges.llm.judge import LLMJudge
 
 _TEMPLATE_FILE = re.compile(r"[^\n{]+\.(?:txt|md|j2|jinja2?|prompt)")
@@ -69,15 +70,11 @@ class ModelTarget(Target):
         call = partial(self._model.call, request, cut_off)
         if self._budget is None:
             return await call()
-        if (worst := self._model.worst_cost(request, cut_off)) is None:
-            raise InputError(
-                f"--max-cost needs a price, and none is known for {self.description}. "
-                "Give dollars per million tokens with --target-option price=INPUT,OUTPUT."
-            )
-        return await self._budget.spend(self.description, worst, call)
+        worst = priced(self._model.worst_cost(request, cut_off), self.description, "--target-option price=")
+        return await self._budget.spend(worst, call)
 
 
 def _template(value: Any, name: str) -> Template:
     if isinstance(value, Path) or _TEMPLATE_FILE.fullmatch(str(value)):
-        return Template(read_template(Path(value)), str(value))
+        return Template(read_text_file(value), str(value))
     return Template(str(value), f"The target option {name}")

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from adjudge.core.errors import InputError
+from adjudge.core.secrets import scrub
 from adjudge.engine.budget import Budget
 from adjudge.engine.targets.base import Target
 from adjudge.engine.targets.command import CommandTarget
 from adjudge.engine.targets.function import FunctionTarget, find_function
 from adjudge.engine.targets.options import Options
-from adjudge.engine.targets.secrets import scrub
-from adjudge.judges.llm.providers import PROVIDERS
+from adjudge.judges.llm.providers import PROVIDERS, provider_name
 
 Spec = str | Callable[..., Any] | Target
 _FORMS = "FILE.py:FUNCTION, MODULE:FUNCTION, an http(s) URL, cmd:COMMAND or PROVIDER:MODEL"
@@ -36,7 +36,7 @@ def open_target(spec: Spec, options: Options, visible: Collection[str], budget: 
         return HttpTarget(spec, options)
     if kind.lower() == "cmd":
         return CommandTarget(rest, options)
-    if kind.lower() in (*PROVIDERS, "google"):
+    if provider_name(kind) in PROVIDERS:
         from adjudge.engine.targets.model import ModelTarget
 
         return ModelTarget(spec, options, budget)

@@ -9,7 +9,6 @@ from adjudge.core.case import Case, CaseSet
 from adjudge.core.errors import InputError
 from adjudge.core.text import plural
 from adjudge.formats.cases.fields import NUMBERS, Fields
-from adjudge.formats.cases.fields import case_fields as case_fields
 from adjudge.formats.cases.intake import Entry, Intake
 from adjudge.formats.cases.selection import Selection
 from adjudge.formats.cells import date_order, decimal_mark

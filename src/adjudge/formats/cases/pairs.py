@@ -20,11 +20,11 @@ _TIES = ("tie", "draw", "equal", "same", "both", "neither", "tiebothbad", "a=b")
 _UNREAD = ("", "none", "null", "nan", "n/a", "na", "error")
 
 
-def read_pairs(source: Source, mapping: Mapping[str, str] | None, **selection: Any) -> CaseSet:
+def read_pairs(source: Source, mapping: Mapping[str, str] | None, *, limit: int | None) -> CaseSet:
     """Each row gets `system_a` and `system_b`, and `answer_a` and `answer_b` if the table has answers."""
     mapping = {column_key(name): path for name, path in (mapping or {}).items()}
     own = {name: mapping.pop(name) for name in SIDES if name in mapping}
-    cases = read_cases(source, mapping, **selection)
+    cases = read_cases(source, mapping, limit=limit)
     paths = {name: path for name in SIDES if (path := own.get(name) or _usual(name, cases.columns))}
     cells = {name: [read_text(value) for value in _column(cases, path)] for name, path in paths.items()}
     for kind in _NAMES:
@@ -77,14 +77,8 @@ def _usual(name: str, columns: Sequence[str]) -> str | None:
 
 
 def _column(cases: CaseSet, path: str) -> list[Any]:
-    named = next(
-        (
-            column
-            for column in (path, *cases.columns)
-            if column in cases.columns and squeezed(column) == squeezed(path)
-        ),
-        None,
-    )
+    alike = (column for column in cases.columns if squeezed(column) == squeezed(path))
+    named = path if path in cases.columns else next(alike, None)
     if named:
         return [case.row.get(named) for case in cases.cases]
     steps = path_steps(path)

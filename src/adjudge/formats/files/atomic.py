@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +15,8 @@ from adjudge.core.errors import InputError
 def atomic_write(path: str | PathLike[str]) -> Iterator[BinaryIO]:
     """What is written replaces `path` when the block ends. A link and the file's permissions are kept."""
     target = Path(path).expanduser().resolve()
+    if os.path.exists(target) and not target.is_file():  # noqa: PTH110 (never raises)
+        raise InputError(f"Cannot write {path}: it is a folder, a pipe or a device.")
     draft = target.with_name(f".adjudge-{os.urandom(6).hex()}.tmp")
     try:
         with draft.open("xb") as file:
@@ -28,4 +30,5 @@ def atomic_write(path: str | PathLike[str]) -> Iterator[BinaryIO]:
         advice = " If another program has it open, close it." if isinstance(error, PermissionError) else ""
         raise InputError(f"Cannot write {path}: {error.strerror or error}.{advice}") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

@@ -1,7 +1,6 @@
 """How much a file may hold. docs/files.md states these."""
 
 from adjudge.core.errors import InputError
-from adjudge.core.yaml_file import MAX_DEPTH as MAX_DEPTH
 
 MAX_CELL = 10_000_000  # characters
 MAX_LINE = 100_000_000  # bytes in a line of JSON Lines or CSV

@@ -40,7 +40,7 @@ def read_pass(value: Any) -> bool | None:
     word = spelling(value)
     with suppress(InputError):
         return _WORDS[word] if word in _WORDS else read_bool(word)
-    return {0.0: False, 1.0: True, None: None}.get(_number(word))
+    return {0.0: False, 1.0: True, None: None}.get(number_in(word))
 
 
 def read_level(value: Any, levels: Sequence[str]) -> str | None:
@@ -53,14 +53,14 @@ def read_level(value: Any, levels: Sequence[str]) -> str | None:
             return levels[passes]
     else:
         out_of = _OUT_OF.fullmatch(word)
-        number = _number(out_of[1] if out_of and out_of[2] == levels[-1] else word)
+        number = number_in(out_of[1] if out_of and out_of[2] == levels[-1] else word)
         for level in levels:
-            if number is not None and number == _number(level):
+            if number is not None and number == number_in(level):
                 return level
     raise InputError(f"{clip(read_text(value), 40)!r} is not one of {', '.join(levels)}.")
 
 
-def _number(text: str) -> float | None:
+def number_in(text: str, mark: str | None = None) -> float | None:
     with suppress(InputError):
-        return read_number(text)
+        return read_number(text, mark)
     return None

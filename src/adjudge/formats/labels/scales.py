@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from adjudge.core.errors import InputError
+from adjudge.core.label import MOST_LEVELS, TOP_LEVELS
 from adjudge.core.rated import PASS_OR_FAIL_SCALE, Scale
 from adjudge.core.text import clip
 from adjudge.formats.cells import decimal_mark, read_number, read_text
-from adjudge.formats.labels.ratings import is_blank, read_level, read_pass, spelling
+from adjudge.formats.labels.ratings import is_blank, number_in, read_level, read_pass, spelling
 
-MOST_LEVELS = 11  # a range with more whole numbers is continuous
 _RANGE = re.compile(r"(-?\d+(?:\.\d+)?) ?(?:-|–|\.\.|to) ?(-?\d+(?:\.\d+)?)")
 _NAME_THEM = "If the column has levels of its own, list them worst first, as in --scale poor,fair,good."
 
@@ -34,7 +34,7 @@ def readings(
             for own in (judge, people)
         )
         return first, second
-    numbers = [[n for text in own if (n := _number(text, mark)) is not None] for own in (judge, people)]
+    numbers = [[n for text in own if (n := number_in(text, mark)) is not None] for own in (judge, people)]
     graded = [any(n not in (0, 1) for n in own) for own in numbers]
     if any(graded):  # beside grades, a column of ones is the lowest grade
         graded = [
@@ -77,28 +77,20 @@ def _named(scale: str | Sequence[Any], mark: str | None) -> Reading:
         if low >= high:
             raise InputError(f"--scale {scale} must rise: it runs from worst to best.")
         return _numeric(low, high, low.is_integer() and high.is_integer() and high - low > 1, mark)
-    parts = (
-        (re.split(r"[,/;|<]", scale) if re.search(r"[,/;|<]", scale) else scale.split())
-        if isinstance(scale, str)
-        else scale
-    )
-    levels = [read_text(part) for part in parts]
+    if isinstance(scale, str):
+        scale = re.split(r"[,/;|<]", scale) if re.search(r"[,/;|<]", scale) else scale.split()
+    levels = [read_text(part) for part in scale]
     if not all(levels) or not 2 <= len(set(map(spelling, levels))) == len(levels) <= MOST_LEVELS:
         raise InputError(
             f"--scale needs 2 to {MOST_LEVELS} different levels, worst first, like poor,fair,good; "
             "or a range, like 1-5."
         )
-    numbers = [n for level in levels if (n := _number(level, ".")) is not None]
+    numbers = [n for level in levels if (n := number_in(level, ".")) is not None]
     if len(numbers) == len(levels) > 2 and numbers == sorted(numbers):
         reading = _numeric(numbers[0], numbers[-1], False, mark)
-        return Reading(
-            replace(
-                reading.scale,
-                levels={reading.read(n) or 0.0: level for n, level in zip(numbers, levels, strict=True)},
-            ),
-            reading.read,
-        )
-    if spelling(levels[0]) in ("pass", "good", "correct", "best", "excellent"):
+        names = {reading.read(n) or 0.0: level for n, level in zip(numbers, levels, strict=True)}
+        return Reading(replace(reading.scale, levels=names), reading.read)
+    if spelling(levels[0]) in TOP_LEVELS:
         raise InputError(f"--scale runs from worst to best, but starts with {levels[0]!r}. Reverse it.")
     ratings = {level: rank / (len(levels) - 1) for rank, level in enumerate(levels)}
     named = Scale({rating: level for level, rating in ratings.items()}, 1.0 if len(levels) == 2 else None)
@@ -126,9 +118,3 @@ def _fits(reading: Reading, texts: Collection[str]) -> bool:
             reading.read(text)
         return True
     return False
-
-
-def _number(text: str, mark: str | None) -> float | None:
-    with suppress(InputError):
-        return read_number(text, mark)
-    return None

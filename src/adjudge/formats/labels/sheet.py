@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from adjudge.core.case import Case, Message, column_key
+from adjudge.core.case import Case, Message, column_key, in_reading_order
 from adjudge.core.errors import InputError
 from adjudge.core.run import CriterionInfo
 from adjudge.formats.cells import read_text
@@ -16,7 +16,6 @@ from adjudge.formats.values import to_json
 
 _LABELS = ("label", "human", "human_label", "rating", "grade")
 _OWN = ("id", "label", "note", "rater", "choices", "criterion", "key")
-_ORDER = {"history": 0, "question": 1, "answer": 3}  # what is judged comes last, beside the label
 
 
 class Key(NamedTuple):
@@ -50,10 +49,7 @@ def write_sheet(
     rater: str,
 ) -> None:
     read = [name for name in criterion.reads if any(case.get(name) for case, _ in cases)]
-    shown = {
-        name: f"case {name}" if column_key(name) in _OWN else name
-        for name in sorted(read, key=lambda name: _ORDER.get(name, 2))
-    }
+    shown = {name: f"case {name}" if column_key(name) in _OWN else name for name in in_reading_order(read)}
     meanings = [
         f"{level} ({meaning})" if (meaning := criterion.scale.get(level)) else level for level in levels
     ]

@@ -6,9 +6,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from adjudge.core.errors import InputError
+from adjudge.core.files import read_text_file
 from adjudge.core.yaml_file import load_yaml
 from adjudge.formats.promptfoo.reading import FILE, TEXT, Reading, listed
-from adjudge.formats.templates import Document, read_template
+from adjudge.formats.templates import Document
 from adjudge.formats.values import parse_json
 
 _PATH = re.compile(r"[^\s{]+\.(?:txt|md|j2|json|jsonl|ya?ml|csv|py|[cm]?[jt]s)(?::\w+)?")
@@ -50,10 +51,10 @@ def _bodies(text: str, where: str, reading: Reading) -> Iterator[tuple[str, Any]
         if suffix in (".yaml", ".yml"):
             yield path.name, _chat(load_yaml(path))
         elif suffix == ".txt":
-            parts = re.split(r"(?m)^---[ \t]*$", read_template(path))
+            parts = re.split(r"(?m)^---[ \t]*$", read_text_file(path))
             yield from ((path.name, _text_or_chat(part.strip())) for part in parts if part.strip())
         elif suffix in (*TEXT, ".json") and suffix != ".csv":
-            yield path.name, _text_or_chat(read_template(path))
+            yield path.name, _text_or_chat(read_text_file(path))
         else:
             raise InputError(
                 f"{path.name} is not supported: a prompt file holds text, or a chat in YAML or JSON."

@@ -68,7 +68,9 @@ def read_provider(entry: Any, reading: Reading, where: str) -> Provider:
         str(given.get("label", "")),
     )
     if name == "echo":
-        return Provider("echo", name, label or name, reading.mapping(config, (), where) if config else {})
+        if config:
+            raise InputError("echo takes no `config`.")
+        return Provider("echo", name, label or name, {})
     if re.match(r"https?(?::|$)", name):
         return _endpoint(name, label, reading.mapping(config, _HTTP, where))
     if script := re.fullmatch(r"(?:file://|python:)(.+\.py)(:\w+)?", name):

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from adjudge.core.errors import InputError, suggestion
+from adjudge.core.files import read_text_file
 from adjudge.core.text import plural
 from adjudge.core.yaml_file import load_yaml
-from adjudge.formats.templates import read_template
 
 FILE = "file://"
 DATA = (".yaml", ".yml", ".json")
@@ -74,7 +74,7 @@ class Reading:
         if path.suffix.lower() not in (*DATA, *TEXT):
             raise InputError(f"{value} is not supported: only text, YAML and JSON files are read here.")
         if path not in self._contents:
-            self._contents[path] = load_yaml(path) if path.suffix.lower() in DATA else read_template(path)
+            self._contents[path] = load_yaml(path) if path.suffix.lower() in DATA else read_text_file(path)
         return self._contents[path]
 
 

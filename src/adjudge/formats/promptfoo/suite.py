@@ -40,7 +40,9 @@ def read_suite(path: Path, *, with_providers: bool = True) -> Suite:
     if path.suffix.lower() not in DATA:
         raise InputError(f"{path} is not supported: a promptfoo configuration is read from YAML or JSON.")
     reading, whole = Reading(path), load_yaml(path)
-    if isinstance(whole, dict) and whole.get("sharing") is False:
+    if not isinstance(whole, dict):
+        raise InputError(f"{path} must map keys, such as prompts and tests, to values.")
+    if whole.get("sharing") is False:
         del whole["sharing"]
     config = reading.mapping(whole, (*_KEYS, *_DESCRIPTIVE), "the top level")
     if "providers" in config and "targets" in config:

@@ -12,7 +12,6 @@ from typing import IO, Any, Protocol, TypeAlias
 from adjudge.core.case import column_key
 from adjudge.core.errors import InputError, suggestion
 from adjudge.core.yaml_file import check_comments, parse_yaml
-from adjudge.formats.cells import decimal_mark, read_number
 from adjudge.formats.files.limits import MAX_COLUMNS
 from adjudge.formats.files.streams import as_utf8, open_bytes, peek, read_whole
 from adjudge.formats.tables.delimited import read_delimited
@@ -167,17 +166,6 @@ class Table:
         if not matches:
             raise missing_column(self.source, name, self.columns)
         return matches[0]
-
-    def numbers(self, column: str) -> list[float | None]:
-        """A column as numbers. Its other cells settle whether `1,234` has decimals."""
-        mark = decimal_mark(row[column] for row in self.rows)
-        numbers: list[float | None] = []
-        try:
-            for row in self.rows:
-                numbers.append(read_number(row[column], mark))
-        except InputError as error:
-            raise InputError(f"{self.where(len(numbers))}, column {column!r}: {error}") from None
-        return numbers
 
 
 def read_table(source: Source, *, known: Collection[str] = ()) -> Table:

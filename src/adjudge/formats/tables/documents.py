@@ -8,7 +8,8 @@ from typing import IO, Any
 
 from adjudge.core.case import column_key
 from adjudge.core.errors import InputError
-from adjudge.formats.files.limits import MAX_DEPTH, MAX_LINE
+from adjudge.core.yaml_file import MAX_DEPTH
+from adjudge.formats.files.limits import MAX_LINE
 from adjudge.formats.files.streams import read_whole
 from adjudge.formats.values import Row, parse_json
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from adjudge.core.case import column_key
 from adjudge.core.errors import InputError
+from adjudge.core.files import read_file
 from adjudge.formats.files.streams import as_utf8
 from adjudge.formats.tables.delimited import csv_cell, find_dialect
 from adjudge.formats.values import Row, json_line, to_json
@@ -44,10 +45,7 @@ def locked(path: Path) -> Iterator[None]:
 
 def content_of(path: Path) -> bytes:
     """Empty for a file that is yet to be made."""
-    try:
-        return path.read_bytes() if path.exists() else b""
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    return read_file(path) if path.exists() else b""
 
 
 def check_appendable(path: Path) -> None:

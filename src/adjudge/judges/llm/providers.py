@@ -161,9 +161,13 @@ class Endpoint:
             raise JudgeError(f"The key in {self.key_source} holds characters that no API key has.")
 
 
+def provider_name(written: str) -> str:
+    return _ALIASES.get(written.lower(), written.lower())
+
+
 def locate(spec: str, options: Mapping[str, Any], client: Any = None) -> Endpoint:
     name, _, model = (part.strip() for part in spec.partition(":"))
-    name = _ALIASES.get(name.lower(), name.lower())
+    name = provider_name(name)
     if name not in PROVIDERS or not model:
         hint = "" if name in PROVIDERS else suggestion(name, [*PROVIDERS, "local"])
         raise InputError(

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from adjudge.core.errors import JudgeError
+from adjudge.core.secrets import KEY_LIKE
 from adjudge.core.text import clip
 from adjudge.judges.llm.faults import Fault, Kind
 from adjudge.judges.llm.per_loop import PerLoop
@@ -26,7 +27,6 @@ _CONNECT_SECONDS = 5
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 # These tell the SDK's makers about the user's machine, and take a fifth of the CPU time of a call.
 _ABOUT_US = ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
-_KEY_LIKE = re.compile(r"\b(?:sk-|gsk_|AIza|ABSK)[\w*.-]{6,}|(?<=Bearer )\S{8,}")
 
 
 class Response(NamedTuple):
@@ -82,7 +82,7 @@ class Transport:
         for secret in (self._endpoint.key, unquote(parts.password or ""), *queried, *self._headers.values()):
             if secret and len(secret) >= 4:
                 message = re.sub(rf"(?<![A-Za-z]){re.escape(secret)}(?![A-Za-z])", "[key]", message)
-        return clip(_KEY_LIKE.sub("[key]", message), 400)
+        return clip(KEY_LIKE.sub("[key]", message), 400)
 
     async def aclose(self) -> None:
         if threads := self._threads.pop():

@@ -1,10 +1,8 @@
-"""Keeps keys out of what is stored about a target."""
+"""Keeps keys out of what is stored and shown."""
 
 import os
 import re
 from collections.abc import Iterable
-
-from adjudge.core.errors import InputError
 
 HIDDEN = "***"
 SECRET_NAME = re.compile(r"auth|key|token|secret|passw|cookie|sig|credential|^code$", re.IGNORECASE)
@@ -12,8 +10,7 @@ _URL = re.compile(
     r"(\b[a-z][a-z0-9+]{1,15}://)(?:[^/\s]*@)?([^/?#\s]*)([^?#\s]*)([?#][^\s'\"]*)?", re.IGNORECASE
 )
 _TOKEN = re.compile(r"(?<![^/])(?=[^/]*\d)[^/]{20,}")  # as webhooks have in their paths
-_KEY_LIKE = re.compile(r"\b(?:sk-|gsk_|AIza|ABSK)[\w*.-]{6,}|(?<=Bearer )\S{8,}")
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+KEY_LIKE = re.compile(r"\b(?:sk-|gsk_|AIza|ABSK)[\w*.-]{6,}|(?<=Bearer )\S{8,}")
 
 
 def without(secrets: Iterable[str], text: str) -> str:
@@ -25,17 +22,5 @@ def without(secrets: Iterable[str], text: str) -> str:
 def scrub(message: str, secrets: Iterable[str] = ()) -> str:
     """Also without the environment's keys, and without the password and query of any URL."""
     keys = [value for name, value in os.environ.items() if SECRET_NAME.search(name) and len(value) >= 12]
-    message = _KEY_LIKE.sub(HIDDEN, without([*secrets, *keys], message)[:5000])
+    message = KEY_LIKE.sub(HIDDEN, without([*secrets, *keys], message)[:5000])
     return _URL.sub(lambda url: url[1] + url[2] + _TOKEN.sub(HIDDEN, url[3]), message)
-
-
-def expand(text: str, secrets: set[str]) -> str:
-    """Fills in `${NAME}` from the environment, and notes its value as a secret."""
-
-    def value(found: re.Match[str]) -> str:
-        if not (secret := os.environ.get(found[1], "").strip()):
-            raise InputError(f"The target needs the environment variable {found[1]}, which is not set.")
-        secrets.add(secret)
-        return secret
-
-    return _VARIABLE.sub(value, text)
