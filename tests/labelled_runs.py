@@ -3,6 +3,7 @@
 import os
 from datetime import UTC, datetime
 
+import adjudge
 from adjudge.api import labels
 from adjudge.api.runs import record_run
 from adjudge.core.case import Case
@@ -44,5 +45,5 @@ def label_sample(run, truth, size=100, rater="ann"):
     with Store() as store:
         sample = labels.draw_sample(run.info.id, None, size, rater=rater, store=store)
         rows = [{"id": run.results[at].case.id, "label": truth(at)} for at in sample.waiting(rater)]
-        labels.import_labels(rows, run.info.id, rater=rater, store=store)
+        adjudge.import_labels(rows, run.info.id, rater=rater, store=store)
     return sample

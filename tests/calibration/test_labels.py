@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from labelled_runs import judged_run, label_sample
+from scripted_runs import QUALITY, STYLE, rows
 
 import adjudge
 from adjudge import InputError, Verdict
@@ -33,7 +34,7 @@ def test_undo_goes_back_one_change_at_a_time_and_only_the_raters_own():
     run = judged_run("PPP").info.id
     for case, level in ((0, "pass"), (1, "pass"), (0, "fail")):
         labels.add_label(run, None, case, level, rater="ann")
-    labels.retract_label(run, None, 1, rater="ann")
+    labels.add_label(run, None, 1, "fail", rater="ann")
     labels.add_label(run, None, 2, "fail", rater="bob")
     seen = [(labels.undo_label(run, None, rater="ann"), labels.human_verdicts(run, None)) for _ in range(5)]
     assert seen == [
@@ -165,3 +166,12 @@ def test_a_label_survives_a_process_that_dies_at_once():
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 9
     assert labels.human_verdicts(run, None) == {0: False}
+
+
+def test_a_part_is_calibrated_for_the_criteria_that_it_was_drawn_for():
+    run = adjudge.evaluate(rows("PPFF"), [QUALITY, STYLE])
+    sample = adjudge.draw_sample(run, "quality", 2, positions=range(4), part="week")
+    for at in sample.positions:
+        adjudge.add_label(run, "quality", at, "pass", drawn=True)
+    found = adjudge.calibrate(run, part="week")["criteria"]
+    assert {name: each["labelled"] for name, each in found.items()} == {"quality": 2}

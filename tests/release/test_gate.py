@@ -291,3 +291,28 @@ def test_a_trusted_judge(fake, people, result):
     adjudge.evaluate(cases, judge="openai:gpt-5.4", name="old", progress=False)
     rejudged = adjudge.gate("new", "old", trusted_judge=True, rejudge=True, judge="openai:gpt-5.4")
     assert rejudged.result == "inconclusive"
+
+
+def test_the_first_cases_do_not_pass_for_the_whole_set(cli):
+    cases = rows("PPPF")
+    part = adjudge.evaluate(cases, QUALITY, limit=2, out="part.jsonl")
+    assert part.complete and "--limit left out" in repr(part)
+    for named in ("latest", "part.jsonl"):
+        refused = cli("gate", named, "--min-pass-rate", "0.9")
+        assert refused.status == 2 and "--limit" in refused.err
+    assert adjudge.gate(part, run(cases), min_pass_rate=0.7).result == "inconclusive"
+    assert "cut short by --limit" in repr(adjudge.gate(part, "part.jsonl", max_drop=0))
+    assert adjudge.gate(adjudge.evaluate(cases, QUALITY, limit=5), min_pass_rate=0.7)
+
+
+def test_the_suggested_command_works_on_a_run_file_with_no_store(cli):
+    run("PF").save("kept.jsonl")
+    suggested = cli("show", "kept.jsonl").err.split("`")[1].split()
+    assert "Bad: F 1" in cli(*suggested[1:]).out
+
+
+def test_writing_a_run_out_does_not_replace_its_cases(cli):
+    Path("cases.csv").write_text(content := "question,answer\nOne?,P\nTwo?,F\n")
+    adjudge.evaluate("cases.csv", QUALITY, limit=1)
+    assert cli("show", "--out", "cases.csv").status == 2
+    assert Path("cases.csv").read_text() == content

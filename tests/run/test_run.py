@@ -62,7 +62,7 @@ def test_the_summary_of_the_example_fits_a_screen(cli, fake):
     ended = cli("run", "cases.csv", *JUDGE)
     assert len(ended.out.splitlines()) <= 32
     assert "Worst cases" in ended.out
-    assert "Next:" in ended.out
+    assert "Next:" in ended.err
 
 
 def test_a_rerun_costs_nothing_and_fresh_asks_again(cli, fake):
@@ -299,7 +299,7 @@ def test_init_and_prune_print_json_too(cli):
 def test_a_log_gets_plain_lines_of_progress(cli, fake, monkeypatch):
     monkeypatch.setattr("adjudge.report.progress.LOG_SECONDS", 0)
     ended = cli("run", write_cases(2), *JUDGE, "-c", "correctness")
-    assert ended.err == "Judging: 1 of 2\nJudging: 2 of 2\n"
+    assert ended.err.startswith("Judging: 1 of 2\nJudging: 2 of 2\nNext: ")
 
 
 def test_criteria_can_be_listed_with_commas(cli):

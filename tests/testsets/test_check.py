@@ -1,4 +1,3 @@
-import asyncio
 import random
 import string
 from itertools import combinations
@@ -38,7 +37,7 @@ def test_each_kind_of_fault_is_found(cli):
 
 def test_one_question_after_two_conversations_is_no_duplicate():
     rows = [{"question": "And the price?", "history": [said, "Yes."]} for said in ("Any hats?", "Any shoes?")]
-    found = asyncio.run(adjudge.acheck_cases(rows))
+    found = adjudge.check_cases(rows)
     assert found["duplicates"] == found["near_duplicates"] == []
 
 

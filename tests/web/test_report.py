@@ -28,7 +28,7 @@ def test_a_run_file_needs_no_store_and_the_report_holds_no_key_or_address(shop, 
     shop(size=6, out="run.jsonl", store=False)
     ended = cli("report", "run.jsonl", "--out", "out.html", "--max-cases", "2")
     text = Path("out.html").read_text(encoding="utf-8")
-    assert "2 of 6 cases" in ended.err
+    assert "2 of 6 cases" in ended.out
     assert re.findall(r'id="case-(\d+)"', text) == ["1", "4"]
     assert not re.search(r'sk-test|127\.0\.0\.1|(src|href)="(?!#|data:)', text)
     assert not Path(".adjudge").exists()

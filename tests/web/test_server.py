@@ -1,6 +1,7 @@
 """The app over HTTP: who gets in, what each address shows, and what survives."""
 
 import http.client
+import mimetypes
 import re
 import socket
 import threading
@@ -293,3 +294,12 @@ def test_a_taken_port_and_a_weak_token_are_refused(cli, monkeypatch):
         assert "Cannot listen" in cli("review", "--port", taken.getsockname()[1]).err
     monkeypatch.setenv("ADJUDGE_TOKEN", "1234")
     assert "16 or more" in cli("review").err
+
+
+def test_scripts_and_styles_keep_their_types_whatever_the_system_says(serve, monkeypatch):
+    mimetypes.init()
+    for suffix in (".js", ".css"):  # as a Windows registry may
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    server = serve()
+    assert server.ask("/static/app.js").headers.get_content_type() == "text/javascript"
+    assert server.ask("/static/base.css").headers.get_content_type() == "text/css"

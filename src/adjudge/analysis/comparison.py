@@ -10,6 +10,7 @@ from adjudge.analysis.pairing import pair_cases, same_question
 from adjudge.analysis.rates import tally
 from adjudge.analysis.slices import slices
 from adjudge.analysis.spending import spending
+from adjudge.analysis.summary import is_limited
 from adjudge.core.run import RunData, RunInfo
 from adjudge.core.text import clip
 from adjudge.stats.paired import change, detectable_in
@@ -108,6 +109,8 @@ def _cautions(baseline: RunInfo, candidate: RunInfo) -> Iterator[str]:
         yield "The baseline and the candidate are the same run."
     if candidate.created < baseline.created:
         yield f"The candidate ({candidate.created}) is older than the baseline ({baseline.created})."
+    if is_limited(baseline) and is_limited(candidate):
+        yield "Both runs were cut short by --limit, so this says nothing of any later cases."
     if baseline.target and not candidate.target:
         yield f"The baseline ran {baseline.target}; the candidate read its answers from {candidate.source}."
 
@@ -126,7 +129,7 @@ def identity(run: RunData) -> dict[str, Any]:
 
 def change_of(some: Sequence[Move]) -> dict[str, Any]:
     counted = [(move.span, move.case.group) for move in some if move.span]
-    estimate = change([span for span, _ in counted], _groups([group for _, group in counted]))
+    estimate = change([span for span, _ in counted], [group for _, group in counted])
     value, low, high = estimate
     return {
         "change": estimate.to_json(),
@@ -139,7 +142,7 @@ def change_of(some: Sequence[Move]) -> dict[str, Any]:
 
 def sensitivity(some: Sequence[Move]) -> float | None:
     settled = [(move.span.worst, move.case.group) for move in some if move.span and not move.open]
-    return detectable_in([each for each, _ in settled], _groups([group for _, group in settled]))
+    return detectable_in([each for each, _ in settled], [group for _, group in settled])
 
 
 def describe(move: Move) -> dict[str, Any]:
@@ -160,9 +163,7 @@ def _criterion(paired: Sequence[Move]) -> dict[str, Any]:
     scored = [(span, move.case.group) for move in paired if (span := move.score_span)]
     return {
         **_rates(paired),
-        "score_change": change(
-            [span for span, _ in scored], _groups([group for _, group in scored])
-        ).to_json(),
+        "score_change": change([span for span, _ in scored], [group for _, group in scored]).to_json(),
         "detectable_drop": sensitivity(paired),
         "broke_cases": [describe(move) for move in paired if move.broke],
         "fixed_cases": [describe(move) for move in paired if move.fixed],
@@ -177,10 +178,6 @@ def _rates(paired: Sequence[Move]) -> dict[str, Any]:
         "candidate": tally((move.case, move.after) for move in paired if move.after).to_json(),
         **change_of(paired),
     }
-
-
-def _groups(groups: list[str | None]) -> list[str | None] | None:
-    return groups if any(groups) else None
 
 
 def _ids(run: RunData) -> list[str]:

@@ -19,9 +19,7 @@ class Pairing(NamedTuple):
     added: list[int]  # only in the second
 
 
-def pair_cases(
-    first: Sequence[Case], second: Sequence[Case], names: tuple[str, str] = ("The baseline", "the candidate")
-) -> Pairing:
+def pair_cases(first: Sequence[Case], second: Sequence[Case], names: tuple[str, str]) -> Pairing:
     """Refuses lists with no case in common, or with cases that only their position tells apart."""
     for cases, name in zip((first, second), names, strict=True):
         _check_ids(cases, name)

@@ -137,13 +137,13 @@ def _games(judged: Judged, systems: dict[str, int], by_length: bool) -> "Games":
     import numpy as np
 
     from adjudge.stats.preferences import Games
+    from adjudge.stats.stratified import group_numbers
 
-    clusters: dict[Any, int] = {}
     first, second = np.array([[systems[name] for name in _names(case)] for case, _ in judged]).T
-    cluster = [clusters.setdefault(case.group or (at,), len(clusters)) for at, (case, _) in enumerate(judged)]
+    cluster = group_numbers([case.group for case, _ in judged])
     longer = None
     if by_length and "answer_a" in judged[0][0].row:
         a, b = np.array([[len(case.row[f"answer_{side}"]) for side in "ab"] for case, _ in judged]).T
         # A blank answer loses for being no answer, which says nothing about a taste for length.
         longer = np.where(a * b > 0, (a - b) / np.maximum(a + b, 1), 0.0)
-    return Games(first, second, np.array([v.score for _, v in judged], float), np.array(cluster), longer)
+    return Games(first, second, np.array([v.score for _, v in judged], float), cluster, longer)

@@ -27,7 +27,7 @@ class Tally:
         }
 
 
-def tally(judged: Iterable[tuple[Case, Verdict]], confidence: float = 0.95) -> Tally:
+def tally(judged: Iterable[tuple[Case, Verdict]]) -> Tally:
     counts: Counter[Outcome] = Counter()
     groups, passed, scores = [], [], []
     for case, verdict in judged:
@@ -37,5 +37,5 @@ def tally(judged: Iterable[tuple[Case, Verdict]], confidence: float = 0.95) -> T
             passed.append(None if verdict.outcome.undecided else verdict.outcome is Outcome.PASS)
             scores.append(verdict.score)
     decided = 1 - passed.count(None) / len(passed) if passed else None
-    rate = pass_rate(passed, groups, confidence)
-    return Tally(counts, rate, rate if scores == passed else mean(scores, groups, confidence), decided)
+    rate = pass_rate(passed, groups)
+    return Tally(counts, rate, rate if scores == passed else mean(scores, groups), decided)

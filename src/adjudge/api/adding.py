@@ -8,6 +8,7 @@ from typing import Any
 
 from adjudge.analysis.duplicates import subject
 from adjudge.analysis.testsets import DECLINES, lacks_reference, references_of
+from adjudge.api.arguments import Names, listed
 from adjudge.api.runs import Run, RunName, load_run
 from adjudge.core.case import Case
 from adjudge.core.digest import digest
@@ -17,8 +18,6 @@ from adjudge.formats.runfile import is_run_file
 from adjudge.formats.testsets import CaseFile
 from adjudge.formats.testsets.append import SUFFIXES, check_appendable, locked
 from adjudge.store.database import Location
-
-Names = str | Iterable[str]
 
 
 def add_cases(
@@ -47,13 +46,13 @@ def add_cases(
     if isinstance(source, Run | str | os.PathLike | None):
         if not (ids or outcome or every):
             raise InputError("Choose the cases to add, with --case ID, --outcome fail or --all.")
-        chosen = _from_run_or_log(source, _listed(ids), outcome, criterion, source_map, store)
+        chosen = _from_run_or_log(source, _stripped(ids), outcome, criterion, source_map, store)
     else:
-        chosen = _with_ids([source] if isinstance(source, Case) else list(source), _listed(ids), "The list")
-    references = _listed(reference)
+        chosen = _with_ids([source] if isinstance(source, Case) else list(source), _stripped(ids), "The list")
+    references = _stripped(reference)
     if references and len(chosen) > 1:
         raise InputError(f"--reference is the answer to one case, but {len(chosen):,} are chosen.")
-    chosen = [_corrected(case, references, unanswerable, _listed(tags)) for case in chosen]
+    chosen = [_corrected(case, references, unanswerable, _stripped(tags)) for case in chosen]
     with locked(path):
         file = CaseFile(path, map)
         new, duplicates = _sift(chosen, file.cases)
@@ -68,8 +67,8 @@ def add_cases(
     }
 
 
-def _listed(names: Names) -> tuple[str, ...]:
-    return tuple(text for name in ([names] if isinstance(names, str) else names) if (text := name.strip()))
+def _stripped(names: Names) -> tuple[str, ...]:
+    return tuple(text for name in listed(names) if (text := name.strip()))
 
 
 def _from_run_or_log(

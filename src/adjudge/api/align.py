@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from adjudge.analysis.alignment import Labelled, improvement, is_for_fitting, labelled_cases, split
-from adjudge.api.bench import Bench, JudgeOptions, check_option_names
+from adjudge.api.arguments import check_option_names
+from adjudge.api.bench import Bench, JudgeOptions
 from adjudge.api.blocking import blocking
 from adjudge.api.labelling import labelling
 from adjudge.api.labels import current_labels

@@ -8,10 +8,10 @@ from typing import Any, Unpack
 
 from adjudge.analysis.rules import Limits
 from adjudge.analysis.summary import summarize
-from adjudge.api.bench import JudgeOptions, check_option_names, open_bench
+from adjudge.api.arguments import check_option_names
+from adjudge.api.bench import Criteria, JudgeOptions, judge_options_in, open_bench
 from adjudge.api.blocking import blocking
 from adjudge.api.compare import settled
-from adjudge.api.evaluate import Criteria
 from adjudge.api.gate import Gate, gate
 from adjudge.api.runs import Run
 from adjudge.core.case import column_key
@@ -79,10 +79,8 @@ def project_options(root: Path, judge: str | None = None) -> dict[str, Any]:
     config = (load_yaml(file) if file.is_file() else None) or {}
     if not isinstance(config, Mapping):
         raise InputError(f"{file} must map options to values, like `judge: local`.")
-    written = {
-        column_key(str(key)): value for key, value in [*config.items(), *(config.get("run") or {}).items()]
-    }
-    options = {name: value for name, value in written.items() if name in JudgeOptions.__annotations__}
+    written = [*config.items(), *(config.get("run") or {}).items()]
+    options: dict[str, Any] = judge_options_in({column_key(str(key)): value for key, value in written})
     if judge and judge != options.get("judge"):  # the file's settings are for its own judge
         kept = ("store", "embeddings", "max_cost")
         options = {"judge": judge, **{name: options[name] for name in kept if name in options}}

@@ -8,15 +8,14 @@ from typing import Any, Unpack
 from adjudge.analysis import biases, probes
 from adjudge.analysis.biases import Finding, Reading, Readings
 from adjudge.analysis.comparability import differences
-from adjudge.api.bench import Bench, JudgeOptions, check_option_names
+from adjudge.api.arguments import check_count, check_option_names
+from adjudge.api.bench import Bench, Criteria, JudgeOptions
 from adjudge.api.blocking import blocking
-from adjudge.api.evaluate import Criteria
 from adjudge.api.labels import human_verdicts
 from adjudge.api.reopen import criteria_of, reopen_bench
 from adjudge.api.runs import Run, RunName, load_run
 from adjudge.core.case import Case, CaseSet
 from adjudge.core.digest import lottery
-from adjudge.core.errors import InputError
 from adjudge.core.run import RunInfo
 from adjudge.core.usage import NO_USAGE
 from adjudge.core.verdict import Outcome
@@ -42,8 +41,7 @@ async def aaudit(
     Returns what `adjudge audit --json` prints. A check that cannot be made on this run is None.
     """
     check_option_names(options, JudgeOptions)
-    if size < 1:
-        raise InputError(f"--size must be at least 1, not {size}.")
+    check_count("--size", size)
     loaded = load_run(run, store=options.get("store"))
     if "answer_a" in loaded.info.columns and "pairwise" in loaded.info.criteria:  # it has read both orders
         position = biases.position(loaded, "pairwise", 1 - FALSE_ALARMS)

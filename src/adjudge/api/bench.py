@@ -1,16 +1,18 @@
 """Sets up the judges, the store and the budget for any function that asks questions."""
 
 import math
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from adjudge.analysis.rules import flag
 from adjudge.core.case import CaseSet, column_key
 from adjudge.core.environment import load_env_file
-from adjudge.core.errors import InputError, suggestion
+from adjudge.core.errors import InputError
 from adjudge.core.questions import Answer, Question
 from adjudge.core.run import RunData
+from adjudge.criteria.catalog import CriterionSpec
 from adjudge.criteria.criterion import Criterion
 from adjudge.engine.asker import Asker, Defer
 from adjudge.engine.budget import Budget
@@ -21,6 +23,8 @@ from adjudge.judges.embedder import Embedder
 from adjudge.judges.specs import is_local, open_embedder, open_judge, takes
 from adjudge.report.progress import progress_bar
 from adjudge.store.database import Location, Store
+
+Criteria = CriterionSpec | Iterable[CriterionSpec] | None
 
 _ACCESS = ("base_url", "api_key", "api_key_env", "headers")  # these belong to one provider
 
@@ -79,11 +83,8 @@ async def open_bench(
         yield Bench(store, panel, budget, options.get("progress") is not False)
 
 
-def check_option_names(options: Mapping[str, Any], known: Any) -> None:
-    """`known` is the TypedDict that the options are to fit."""
-    for name in options:
-        if name not in known.__annotations__:
-            raise InputError(f"There is no option {name!r}.{suggestion(name, known.__annotations__)}")
+def judge_options_in(options: Mapping[str, Any]) -> Any:
+    return {name: value for name, value in options.items() if name in JudgeOptions.__annotations__}
 
 
 def _open_judges(options: JudgeOptions, stack: AsyncExitStack) -> tuple[list[Judge], Judge | None, Embedder]:
@@ -138,4 +139,4 @@ def _check_numbers(options: Mapping[str, Any]) -> None:
     for name, (kind, least, most, wanted) in ranges.items():
         value = options.get(name)
         if value is not None and not (isinstance(value, kind) and least <= value <= most):
-            raise InputError(f"--{name.replace('_', '-')} must be {wanted}, not {value!r}.")
+            raise InputError(f"{flag(name)} must be {wanted}, not {value!r}.")

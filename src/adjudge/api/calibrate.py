@@ -1,10 +1,13 @@
 """Measures a judge against people, on a run and its labels or on any table."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from adjudge.analysis.trust import Rules
+from adjudge.analysis.rules import flag
+from adjudge.analysis.trust import Rules, Trust
+from adjudge.api.arguments import Names, listed
+from adjudge.api.judge_state import record
 from adjudge.api.labelling import AnyRun, AnyStore, Labelling, judged_criteria, open_run
 from adjudge.core.errors import InputError
 from adjudge.core.label import dated, days_since
@@ -26,10 +29,10 @@ _HAND_PICKED = (
 
 def calibrate(
     source: "AnyRun | Source" = None,
-    criteria: str | Iterable[str] | None = None,
+    criteria: Names | None = None,
     *,
     judge_column: str | None = None,
-    human_columns: str | Iterable[str] | None = None,
+    human_columns: Names | None = None,
     scale: str | Sequence[Any] | None = None,
     pass_mark: Any = None,
     judge_pass: Any = None,
@@ -63,7 +66,7 @@ def calibrate(
             )
         if refit:
             raise InputError("--refit works on a run of the embedded judge, not on a table.")
-        columns = _listed(human_columns)
+        columns = listed(human_columns)
         reading = {"scale": scale, "pass_mark": pass_mark, "judge_pass": judge_pass, "mapping": map}
         return _of_table(given, judge_column, columns, reading, hand_picked, rules)
     if str(given if isinstance(given, str) or hasattr(given, "suffix") else "").lower().endswith(_TABLES):
@@ -73,7 +76,9 @@ def calibrate(
             "--scale, --pass and --hand-picked describe a table. A run's rubric and labels say their own."
         )
     with open_run(given, store) as (run, opened):
-        works = [Labelling(run, name, opened) for name in _listed(criteria or run.info.criteria)]
+        works = [Labelling(run, name, opened) for name in listed(criteria or run.info.criteria)]
+        if part and not criteria:  # a part is drawn only for some criteria
+            works = [w for w in works if any(each.sample.part == part for each in w.samples())] or works
         found = {work.criterion.name: _of_run(work, part, own, refit) for work in works}
     wanted = found if criteria else judged_criteria(run.info)
     found = {name: each for name, each in found.items() if name in wanted or each["labelled"]}
@@ -127,8 +132,7 @@ def _table_notes(evidence: "Evidence", cases: int) -> Iterator[str]:
 
 def _of_run(work: Labelling, part: str | None, bars: dict[str, float], refit: bool) -> dict[str, Any]:
     from adjudge.analysis.calibration import calibration
-    from adjudge.analysis.trust import Trust
-    from adjudge.api.evidence import gather, record
+    from adjudge.api.evidence import gather
 
     gathered = gather(work, part)
     evidence, placed = gathered.evidence, gathered.placed
@@ -178,9 +182,7 @@ def _run_notes(work: Labelling, gathered: "Gathered", rules: Rules) -> Iterator[
             f"{plural(revised, 'case')} got another label beside the verdict. The figures keep the blind "
             "labels, since a second look at the disagreements alone flatters the judge."
         )
-    if own := [
-        f"--{n.replace('_', '-')} {bar:g}" for n, bar in asdict(rules).items() if bar != getattr(Rules, n)
-    ]:
+    if own := [f"{flag(n)} {bar:g}" for n, bar in asdict(rules).items() if bar != getattr(Rules, n)]:
         yield f"The store keeps your {' and '.join(own)} for this criterion, until you give another value."
     if evidence.others:
         yield f"The figures leave out {plural(len(evidence.others), 'case')} labelled outside the sample."
@@ -208,7 +210,3 @@ def _refit(work: Labelling, evidence: "Evidence") -> dict[str, Any]:
             f"--refit cannot fit {work.criterion.name}, which passes with some claims unsupported."
         )
     return refit(evidence, probabilities, "support_thresholds" if by_claims else "match_thresholds")
-
-
-def _listed(names: str | Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)

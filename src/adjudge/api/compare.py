@@ -9,9 +9,10 @@ from typing import Any, Unpack
 
 from adjudge.analysis.comparability import differences
 from adjudge.analysis.comparison import ComparisonData, summarize_comparison
-from adjudge.api.bench import JudgeOptions, check_option_names
+from adjudge.analysis.rules import flag
+from adjudge.api.arguments import Names, check_option_names, listed
+from adjudge.api.bench import Criteria, JudgeOptions, judge_options_in
 from adjudge.api.blocking import blocking
-from adjudge.api.evaluate import Criteria
 from adjudge.api.labels import human_verdicts
 from adjudge.api.rejudge import rejudged
 from adjudge.api.runs import RunName, load_run
@@ -55,7 +56,7 @@ async def acompare(
     baseline: RunName,
     candidate: RunName = None,
     *others: RunName,
-    by: str | Iterable[str] | None = None,
+    by: Names | None = None,
     markdown: str | os.PathLike[str] | None = None,
     **options: Unpack[CompareOptions],
 ) -> Comparison:
@@ -65,7 +66,7 @@ async def acompare(
     """
     runs, rejudging = await comparable_runs([baseline, candidate, *others], options)
     runs = [settled(run, options.get("store")) for run in runs]
-    columns = [by] if isinstance(by, str) else None if by is None else list(by)
+    columns = None if by is None else listed(by)
     comparisons = [Comparison(runs[0], run) for run in runs[1:]]
     for each in comparisons:
         if not each.criteria:
@@ -95,14 +96,13 @@ async def comparable_runs(
     """The runs, rejudged if that is asked for, and what rejudging used."""
     check_option_names(options, CompareOptions)
     store, rejudge = options.get("store"), options.get("rejudge")
-    judging: Any = {name: value for name, value in options.items() if name not in ("rejudge", "criteria")}
     unused = [
         name for name, value in options.items() if value not in (None, {}, (), []) and name not in _ALWAYS
     ]
     if unused and not rejudge:
         hint = " To limit what the answers cost, gate on --max-case-cost." * ("max_cost" in unused)
-        flag = {"criteria": "criterion", "judge_options": "judge-option"}.get(unused[0], unused[0])
-        raise InputError(f"--{flag.replace('_', '-')} says how to rejudge, and so needs --rejudge.{hint}")
+        option = {"criteria": "criterion", "judge_options": "judge-option"}.get(unused[0], unused[0])
+        raise InputError(f"{flag(option)} says how to rejudge, and so needs --rejudge.{hint}")
     runs: list[RunData] = []
     with progress_bar("Reading the runs", len(names), options.get("progress") is not False) as advance:
         for name in names:
@@ -112,7 +112,7 @@ async def comparable_runs(
         raise InputError(f"The newest run is the baseline itself, {runs[0].info.label}. Name the candidate.")
     used = None
     if rejudge:
-        runs, usage = await rejudged(runs, options.get("criteria"), judging)
+        runs, usage = await rejudged(runs, options.get("criteria"), judge_options_in(options))
         used = usage._asdict()
     return runs, used
 

@@ -1,18 +1,19 @@
 """The main job: cases in, a run out."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from adjudge.api.bench import Bench, JudgeOptions, check_option_names, open_bench
+from adjudge.api.arguments import check_option_names
+from adjudge.api.bench import Bench, Criteria, JudgeOptions, open_bench
 from adjudge.api.blocking import blocking
 from adjudge.api.runs import Run, check_run_name, record_run
 from adjudge.core.case import CaseSet
 from adjudge.core.run import RunInfo
 from adjudge.core.text import plural
-from adjudge.criteria.catalog import CriterionSpec, check_columns, default_criteria, load_criteria
+from adjudge.criteria.catalog import check_columns, default_criteria, load_criteria
 from adjudge.criteria.criterion import Criterion
 from adjudge.engine.asker import Pending
 from adjudge.formats.cases import read_cases
@@ -21,7 +22,6 @@ from adjudge.formats.tables import Source
 from adjudge.report.progress import progress_bar
 
 Cases = Source | Sequence[str | os.PathLike[str]] | CaseSet
-Criteria = CriterionSpec | Iterable[CriterionSpec] | None
 _FROM_TARGET = frozenset({"answer", "contexts", "tool_calls", "retrieved_ids"})
 
 
@@ -76,7 +76,7 @@ async def aevaluate(cases: Cases, criteria: Criteria = None, **options: Unpack[R
         data.info.name, data.info.target = options.get("name"), target
         if pending:
             await _put_off(pending, data.info, bench, batch_out)
-        run = record_run(data, bench.store)
+        run = record_run(data, bench.store, limited=len(case_set.cases) == options.get("limit"))
     if out:
         write_run(run, Path(out))
     return run
@@ -143,7 +143,7 @@ async def _put_off(
 
 
 async def _run_target(cases: CaseSet, bench: Bench, options: RunOptions) -> tuple[CaseSet, str]:
-    from adjudge.engine.targets import fill_in
+    from adjudge.engine.targets.filling import fill_in
 
     with progress_bar("Answering", len(cases.cases), bench.progress) as advance:
         return await fill_in(

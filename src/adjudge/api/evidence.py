@@ -1,17 +1,14 @@
-"""Gathers a run's labels as evidence about its judge, and keeps what they show."""
+"""Gathers a run's labels as evidence about its judge."""
 
-from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
 
 from adjudge.analysis.evidence import Evidence, as_they_are, within_verdicts
-from adjudge.analysis.trust import Rules, Trust
-from adjudge.api.judge_state import Finding
 from adjudge.api.labelling import Labelling, Placed
 from adjudge.core.case import Case
 from adjudge.core.errors import InputError
-from adjudge.core.label import Label, dated, pass_mark
+from adjudge.core.label import Label, pass_mark
 from adjudge.core.rated import Rated, Scale
 from adjudge.core.verdict import Outcome, Verdict
 from adjudge.store import labels as stored
@@ -65,34 +62,6 @@ def gather(work: Labelling, part: str | None = None) -> Gathered:
             return Gathered(evidence, placed, counted, last_label, revised)
     evidence = as_they_are(scale, scale, [rated(at, labels[at]) for at in applicable])
     return Gathered(evidence, None, everything, last_label, revised)
-
-
-def record(work: Labelling, gathered: Gathered, trust: Trust, rules: Rules) -> None:
-    """Keeps the finding for later summaries, unless one from other labels is newer or firmer."""
-    criterion, measure = work.criterion.labelled_as, work.info.measure(work.criterion.name)
-    earlier = stored.calibrations(work.store, criterion).get(measure)
-    finding = Finding(
-        run=work.info.id,
-        run_label=work.info.label,
-        criterion=work.criterion.name,
-        sample=gathered.placed.sample.id if gathered.placed else None,
-        last_label=gathered.last_label,
-        labelled=len(gathered.evidence.unseen.rated) * gathered.evidence.random,
-        dated=dated(gathered.labels) if gathered.labels else "",
-        trusted=trust.trusted,
-        reason=trust.reason,
-        rules=asdict(rules),
-    )
-    if earlier:
-        kept = Finding(**earlier)
-        same_labels = kept.run == finding.run if kept.sample is None else kept.sample == finding.sample
-        firmer = kept.trusted is not None and finding.trusted is None and not kept.expired
-        if kept == finding or (
-            not same_labels and (firmer or kept.dated > finding.dated or not finding.labelled)
-        ):
-            return
-    if earlier or finding.labelled:
-        stored.save_calibration(work.store, criterion, measure, finding._asdict())
 
 
 def _rated(work: Labelling, position: int, case: Case, verdict: Verdict, labels: list[Label]) -> Rated:

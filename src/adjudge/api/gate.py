@@ -12,6 +12,7 @@ from adjudge.analysis.comparability import differences
 from adjudge.analysis.comparison import ComparisonData
 from adjudge.analysis.gating import Check, Gatekeeper, trust_check
 from adjudge.analysis.rules import Limits, Rule, flag, quality_rules, spending_rules
+from adjudge.analysis.summary import is_limited
 from adjudge.api.blocking import blocking
 from adjudge.api.compare import CompareOptions, check_comparable, comparable_runs, settled, write_text
 from adjudge.api.runs import RunName
@@ -99,6 +100,11 @@ async def agate(
         *spending_rules("max_latency_rise", max_latency_rise),
     ]
     _check_rules(rules, both.baseline if both else None, trusted_judge)
+    if not both and is_limited(run.info):
+        raise InputError(
+            f"Run {run.info.label} was cut short by --limit, and its first cases cannot stand for the rest. "
+            "Run without it, draw a fair part with --sample, or name a --baseline that has every case."
+        )
     incomparable = []
     if both:
         check_comparable(both, dict.fromkeys(rule.criterion for rule in rules if rule.criterion))

@@ -9,7 +9,8 @@ from typing import Any, Unpack
 
 from adjudge.analysis.duplicates import NEAR, likeness, normal
 from adjudge.analysis.testsets import GENERATED, HARD_KINDS
-from adjudge.api.bench import JudgeOptions, check_option_names, open_bench
+from adjudge.api.arguments import Names, check_count, check_option_names, listed
+from adjudge.api.bench import JudgeOptions, open_bench
 from adjudge.api.blocking import blocking
 from adjudge.core.case import Case, column_key
 from adjudge.core.digest import digest
@@ -32,8 +33,8 @@ async def agenerate_cases(
     out: str | os.PathLike[str] | None = None,
     *,
     per_source: int = 3,
-    hard: str | Iterable[str] = (),
-    languages: str | Iterable[str] = (),
+    hard: Names = (),
+    languages: Names = (),
     instructions: str | None = None,
     columns: Mapping[str, str] | None = None,
     limit: int | None = None,
@@ -47,8 +48,7 @@ async def agenerate_cases(
     of the `languages`. The result's `rows` are the cases, which `evaluate` takes with a `target`.
     """
     check_option_names(options, JudgeOptions)
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit must be at least 1, not {limit}.")
+    check_count("--limit", limit)
     _check_out(out, source, overwrite or dry_run)
     entries = read_knowledge(source, columns)
     orders = _orders(entries[:limit], per_source, hard, languages)
@@ -111,9 +111,7 @@ def _check_out(out: str | os.PathLike[str] | None, source: Source, may_exist: bo
         )
 
 
-def _orders(
-    entries: Sequence[Entry], per_source: int, hard: str | Iterable[str], languages: str | Iterable[str]
-) -> list[Order]:
+def _orders(entries: Sequence[Entry], per_source: int, hard: Names, languages: Names) -> list[Order]:
     if not 0 <= per_source <= _MOST_PER_SOURCE:
         raise InputError(f"--per-source must be from 0 to {_MOST_PER_SOURCE}, not {per_source}.")
     named, spoken = [column_key(name).replace("_", "-") for name in _split(hard)], _split(languages)
@@ -131,9 +129,8 @@ def _orders(
     return list(dict.fromkeys(Order(entry, *each) for entry in entries for each in wanted))
 
 
-def _split(names: str | Iterable[str]) -> list[str]:
-    joined = names if isinstance(names, str) else ",".join(names)
-    return [text for name in joined.split(",") if (text := name.strip())]
+def _split(names: Names) -> list[str]:
+    return [text for name in ",".join(listed(names)).split(",") if (text := name.strip())]
 
 
 def _sift(drafts: Iterable[Draft]) -> tuple[list[Draft], Counter[str]]:

@@ -2,16 +2,20 @@
 
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from adjudge.analysis.trust import Rules, Trust
 from adjudge.api.labelling import Labelling
 from adjudge.core.errors import InputError
-from adjudge.core.label import days_since
+from adjudge.core.label import dated, days_since
 from adjudge.core.run import RunData, RunInfo
 from adjudge.core.text import plural
 from adjudge.store import labels as stored
 from adjudge.store.database import Store
 from adjudge.store.runs import StoredRun, find_run
+
+if TYPE_CHECKING:
+    from adjudge.api.evidence import Gathered
 
 STATES = {True: "trusted", False: "untrusted", None: "unsettled"}
 _OPENINGS = {
@@ -61,6 +65,34 @@ def judge_states(run: RunInfo | RunData, store: Store) -> dict[str, dict[str, An
     return states
 
 
+def record(work: Labelling, gathered: "Gathered", trust: Trust, rules: Rules) -> None:
+    """Keeps the finding for later summaries, unless one from other labels is newer or firmer."""
+    criterion, measure = work.criterion.labelled_as, work.info.measure(work.criterion.name)
+    earlier = stored.calibrations(work.store, criterion).get(measure)
+    finding = Finding(
+        run=work.info.id,
+        run_label=work.info.label,
+        criterion=work.criterion.name,
+        sample=gathered.placed.sample.id if gathered.placed else None,
+        last_label=gathered.last_label,
+        labelled=len(gathered.evidence.unseen.rated) * gathered.evidence.random,
+        dated=dated(gathered.labels) if gathered.labels else "",
+        trusted=trust.trusted,
+        reason=trust.reason,
+        rules=asdict(rules),
+    )
+    if earlier:
+        kept = Finding(**earlier)
+        same_labels = kept.run == finding.run if kept.sample is None else kept.sample == finding.sample
+        firmer = kept.trusted is not None and finding.trusted is None and not kept.expired
+        if kept == finding or (
+            not same_labels and (firmer or kept.dated > finding.dated or not finding.labelled)
+        ):
+            return
+    if earlier or finding.labelled:
+        stored.save_calibration(work.store, criterion, measure, finding._asdict())
+
+
 def _judge_state(work: Labelling) -> dict[str, Any]:
     from adjudge.api.evidence import gather
 
@@ -88,7 +120,7 @@ def _judge_state(work: Labelling) -> dict[str, Any]:
 def _finding(work: Labelling) -> Finding | None:
     """That on this judge and rubric, brought up to date if its labels or its bars have changed."""
     from adjudge.analysis.calibration import figures, trust
-    from adjudge.api.evidence import gather, record
+    from adjudge.api.evidence import gather
 
     store, criterion, measure = work.store, work.criterion.labelled_as, work.info.measure(work.criterion.name)
 

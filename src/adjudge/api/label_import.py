@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from adjudge.api.arguments import listed
 from adjudge.api.labelling import AnyRun, AnyStore, Labelling, new_label, open_run
 from adjudge.api.samples import chances
 from adjudge.core.case import Case
@@ -35,7 +36,7 @@ def import_labels(
     An exported sheet knows its own run and criterion. `columns` names label columns, one for each rater.
     If any cell cannot be read, the error names it and nothing is imported. Importing twice changes nothing.
     """
-    source, entries = read_sheet(sheet, [columns] if isinstance(columns, str) else list(columns))
+    source, entries = read_sheet(sheet, listed(columns))
     named = list(dict.fromkeys(entry.criterion.casefold() for entry in entries if entry.criterion))
     if len(named) > 1 and criterion is None:
         raise InputError(f"{source} has labels for {', '.join(named)}. Import one at a time, with -c.")

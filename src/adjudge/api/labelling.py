@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from adjudge.analysis.rates import tally
 from adjudge.analysis.sampling import population_of
@@ -16,6 +16,7 @@ from adjudge.core.errors import InputError, suggestion
 from adjudge.core.label import BESIDE_VERDICT, Label, levels_of, standing
 from adjudge.core.run import Result, RunData, RunInfo
 from adjudge.core.verdict import Outcome, Verdict
+from adjudge.formats.runfile import read_run
 from adjudge.store import labels as stored_labels
 from adjudge.store import runs as stored_runs
 from adjudge.store.database import Location, Store, to_json
@@ -143,16 +144,17 @@ class Labelling:
         return index
 
 
+def names_file(run: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(run, os.PathLike) or (isinstance(run, str) and run.lower().endswith(".jsonl"))
+
+
 @contextmanager
 def open_run(
     run: AnyRun, store: AnyStore, *, writes: bool = False
 ) -> Iterator[tuple[RunData | StoredRun, Store]]:
     """A store that is passed in open is left open."""
-    in_file = isinstance(run, os.PathLike) or (isinstance(run, str) and run.lower().endswith(".jsonl"))
-    if in_file and isinstance(run, str | os.PathLike):
-        from adjudge.api.runs import load_run  # which imports this module, for its summaries
-
-        run = load_run(run)
+    if names_file(run):
+        run = read_run(run)
     create = writes and isinstance(run, RunData)
     with nullcontext(store) if isinstance(store, Store) else Store(store, create=create) as opened:
         if not isinstance(run, RunData | StoredRun):

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from adjudge.api.label_import import import_labels as import_labels
+from adjudge.api.arguments import check_count
 from adjudge.api.labelling import AnyRun, AnyStore, Labelling, labelling, new_label, rater_name
 from adjudge.api.samples import Sample, as_sample, chances, draw_more, find_sample
 from adjudge.core.errors import InputError
@@ -33,7 +33,6 @@ def draw_sample(
     part: str = "",
     more: bool | None = None,
     rater: str | None = None,
-    seed: int = 0,
     store: AnyStore = None,
 ) -> Sample:
     """Draws cases at random within each of the judge's outcomes, or returns the sample that is under way.
@@ -44,14 +43,13 @@ def draw_sample(
     With `positions`, the draw is from those cases alone, and `part` names it, as in "2027-W03". A part is
     drawn once, even if its cases grow, unless `more` is True.
     """
-    if size < 1:
-        raise InputError(f"--size must be at least 1, not {size}.")
+    check_count("--size", size)
     if (positions is None) != (not part):
         raise InputError("A sample from part of a run needs both its `positions` and a name, as `part`.")
     with labelling(run, criterion, store, writes=True) as work:
         sample = find_sample(work, part)
         if sample is None or more or (more is None and not part and not sample.waiting(rater)):
-            draw_more(work, size, positions, part, seed, first=sample is None)
+            draw_more(work, size, positions, part, first=sample is None)
             sample = find_sample(work, part)
         if sample is None:
             name = work.criterion.name
@@ -137,14 +135,6 @@ def add_label(
         draw = min(draws, key=lambda each: each[0] in served)
         label = new_label(work, found, read, rater, note, *draw)
         return _append(work, label._replace(source=BESIDE_VERDICT) if beside_verdict else label)
-
-
-def retract_label(
-    run: AnyRun, criterion: str | None, case: int | str, *, rater: str | None = None, store: AnyStore = None
-) -> Label:
-    """Withdraws the rater's label from a case. Its history stays."""
-    with labelling(run, criterion, store, writes=True) as work:
-        return _append(work, new_label(work, work.case(case), None, rater))
 
 
 def undo_label(

@@ -10,7 +10,8 @@ from typing import Any, Unpack
 
 from adjudge.analysis.matchups import matchups
 from adjudge.analysis.pairwise import against_people, summarize_pairs, systems_of
-from adjudge.api.bench import JudgeOptions, check_option_names, open_bench
+from adjudge.api.arguments import check_count, check_option_names, listed
+from adjudge.api.bench import JudgeOptions, judge_options_in, open_bench
 from adjudge.api.blocking import blocking
 from adjudge.api.evaluate import adry_run
 from adjudge.api.runs import Run, check_run_name, load_run, record_run
@@ -70,7 +71,7 @@ async def apairwise(*systems: System, **options: Unpack[PairwiseOptions]) -> Pai
     human, recorded = options.get("human_column"), options.get("judge_column")
     choices = winners(cases, human) if human else None
     if recorded:
-        data = _recorded(cases, preference, [recorded] if isinstance(recorded, str) else recorded)
+        data = _recorded(cases, preference, listed(recorded))
     else:
         async with open_bench(options) as bench:
             data = await bench.judge(cases, [preference.criterion])
@@ -78,7 +79,8 @@ async def apairwise(*systems: System, **options: Unpack[PairwiseOptions]) -> Pai
             verdicts[NAME] = preference.settled(case, verdicts[NAME])
     data.info.name = options.get("name")
     with Store(options.get("store")) as store:
-        run = record_run(data, store)
+        limit = options.get("limit")
+        run = record_run(data, store, limited=limit is not None and len(data.results) >= limit)
     if out := options.get("out"):
         write_run(run, Path(out))
     people = None if choices is None else against_people(list(run.verdicts(NAME)), choices)
@@ -95,8 +97,7 @@ async def adry_run_pairwise(*systems: System, **options: Unpack[PairwiseOptions]
     if options.get("judge_column"):
         raise InputError("Recorded verdicts cost nothing to read, so there is no dry run for them.")
     cases, preference = _prepare(systems, options)
-    judging: Any = {name: value for name, value in options.items() if name in JudgeOptions.__annotations__}
-    return await adry_run(cases, [preference.criterion], **judging)
+    return await adry_run(cases, [preference.criterion], **judge_options_in(options))
 
 
 pairwise = blocking(apairwise)
@@ -147,8 +148,7 @@ def _paired(systems: Sequence[System], options: PairwiseOptions) -> CaseSet:
     pairs = matchups(dict(zip(names, loaded, strict=True)), answers)
     if (limit := options.get("limit")) is None:
         return pairs
-    if limit < 1:
-        raise InputError(f"--limit must be 1 or more, not {limit}.")
+    check_count("--limit", limit)
     taken: dict[tuple[str, str], list[Case]] = {}
     for case in pairs.cases:
         taken.setdefault((case.row["system_a"], case.row["system_b"]), []).append(case)

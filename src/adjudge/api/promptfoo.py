@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from adjudge.analysis.rates import tally
-from adjudge.api.bench import Bench, JudgeOptions, check_option_names, open_bench
+from adjudge.analysis.rules import flag
+from adjudge.api.arguments import check_count, check_option_names
+from adjudge.api.bench import Bench, JudgeOptions, judge_options_in, open_bench
 from adjudge.api.blocking import blocking
 from adjudge.api.evaluate import RunOptions, adry_run
 from adjudge.api.runs import Run, check_run_name, record_run
@@ -47,7 +49,7 @@ async def arun_promptfoo(path: str | os.PathLike[str], **options: Unpack[RunOpti
         cases, target = await _answer(suite, Path(path), bench, options)
         data = await bench.judge(cases, criteria)
         data.info.name, data.info.target = options.get("name"), target
-        run = record_run(data, bench.store)
+        run = record_run(data, bench.store, limited=len(suite.cases) == options.get("limit"))
     if out := options.get("out"):
         write_run(run, Path(out))
     run.summary |= {"systems": _systems(run), "threshold": _threshold(run, suite.pass_rate)}
@@ -76,16 +78,14 @@ def _prepare(path: Path, options: RunOptions) -> tuple[Suite, JudgeOptions]:
     check_option_names(options, RunOptions)
     check_run_name(options.get("name"))
     if unfit := [name for name in _NOT_FOR_CONFIGS if options.get(name)]:
-        raise InputError(f"--{unfit[0].replace('_', '-')} cannot be used with a promptfoo configuration.")
+        raise InputError(f"{flag(unfit[0])} cannot be used with a promptfoo configuration.")
     if out := options.get("out"):
         check_output(Path(out))
     load_env_file()
     suite = read_suite(path, with_providers=options.get("target") is None)
-    if (limit := options.get("limit")) is not None:
-        if limit < 1:
-            raise InputError(f"--limit must be 1 or more, not {limit}.")
-        suite = replace(suite, cases=suite.cases[:limit])
-    judging: Any = {name: value for name, value in options.items() if name in JudgeOptions.__annotations__}
+    check_count("--limit", limit := options.get("limit"))
+    suite = replace(suite, cases=suite.cases[:limit])
+    judging = judge_options_in(options)
     judging["fresh"] = options.get("fresh") or suite.fresh
     for kind, option in (("model", "judge"), ("embeddings", "embeddings")):
         graders = [] if options.get(option) else suite.graders[kind]

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from adjudge.analysis.comparability import differences
-from adjudge.api.bench import JudgeOptions
-from adjudge.api.evaluate import Criteria
+from adjudge.api.bench import Criteria, JudgeOptions
 from adjudge.api.reopen import find_criterion, reopen_bench
 from adjudge.core.case import FIELDS, Case, CaseSet
 from adjudge.core.run import Result, RunData

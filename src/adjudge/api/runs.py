@@ -1,18 +1,20 @@
 """Runs that have been made: saving, finding and reading them."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from adjudge.analysis.summary import badness, slice_summary, summarize
+from adjudge.analysis.summary import LIMITED, badness, slice_summary, summarize
+from adjudge.api.arguments import Names, listed
 from adjudge.api.judge_state import judge_states
+from adjudge.api.labelling import names_file
 from adjudge.core.errors import InputError, suggestion
 from adjudge.core.run import Result, RunData, RunInfo
 from adjudge.core.verdict import Outcome
 from adjudge.formats.export import check_output, result_rows, write_run
+from adjudge.formats.runfile import read_run
 from adjudge.store import runs as stored_runs
 from adjudge.store.answers import Exchange, exchanges_behind, prune_answers
 from adjudge.store.database import Location, Store
@@ -31,9 +33,9 @@ class Run(RunData):
 
     def select(
         self,
-        outcome: str | Iterable[str] = (),
-        criterion: str | Iterable[str] = (),
-        tag: str | Iterable[str] = (),
+        outcome: Names = (),
+        criterion: Names = (),
+        tag: Names = (),
     ) -> list[Result]:
         """The matching cases, worst first, each with only its matching verdicts."""
         outcomes = _chosen(outcome, [each.value for each in Outcome], "outcome")
@@ -50,14 +52,14 @@ class Run(RunData):
         )
         return sorted((result for result in matches if result.verdicts), key=badness)
 
-    def slices(self, by: str | Iterable[str] | None = None) -> dict[str, dict[str, Any]]:
+    def slices(self, by: Names | None = None) -> dict[str, dict[str, Any]]:
         """Each criterion's rates by these columns; by default by tag and by every column of a few values."""
-        return slice_summary(self, [by] if isinstance(by, str) else by)
+        return slice_summary(self, None if by is None else listed(by))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As `--out` does."""
-        check_output(Path(path))
-        write_run(self, Path(path))
+        check_output(path, self.info.source)
+        write_run(self, path)
 
     def to_pandas(self) -> Any:
         """A row for each case: the input's columns, and each criterion's outcome, score and reason."""
@@ -88,7 +90,9 @@ class CaseInFull(NamedTuple):
     exchanges: dict[str, list[Exchange]]  # by criterion: the exact prompts and replies that are in the store
 
 
-def record_run(data: RunData, store: Store) -> Run:
+def record_run(data: RunData, store: Store, *, limited: bool = False) -> Run:
+    if limited:
+        data.info.stopped = " ".join(filter(None, [data.info.stopped, LIMITED]))
     run = Run(data.info, data.results, summarize(data))
     if store.on_disk:
         stored_runs.save_run(store, run, run.summary)
@@ -100,9 +104,7 @@ def load_run(run: RunName = None, *, store: Location = None) -> Run:
     if isinstance(run, Run):
         return run
     with Store(store, create=False) as opened:
-        if _is_file(run):
-            from adjudge.formats.runfile import read_run
-
+        if names_file(run):
             data = read_run(Path(run or ""))
             return _with_calibration(Run(data.info, data.results, summarize(data)), opened)
         stored = stored_runs.find_run(opened, str(run or ""))
@@ -112,7 +114,7 @@ def load_run(run: RunName = None, *, store: Location = None) -> Run:
 
 def load_overview(run: RunName = None, *, store: Location = None) -> tuple[RunData, dict[str, Any]]:
     """What it takes to show a run's summary: a stored run comes with only its worst cases."""
-    if isinstance(run, Run) or _is_file(run):
+    if isinstance(run, Run) or names_file(run):
         whole = load_run(run, store=store)
         return whole, whole.summary
     with Store(store, create=False) as opened:
@@ -141,7 +143,7 @@ def _add_calibration(summary: dict[str, Any], run: RunInfo | RunData, store: Sto
 def load_case(case_id: str, run: RunName = None, *, store: Location = None) -> CaseInFull:
     """One case of a run, with the prompts and replies behind its verdicts."""
     with Store(store, create=False) as opened:
-        if isinstance(run, Run) or _is_file(run):
+        if isinstance(run, Run) or names_file(run):
             whole = load_run(run, store=store)
             info, found = whole.info, [result for result in whole.results if result.case.id == case_id]
         else:
@@ -173,17 +175,13 @@ def prune(days: float = 30, *, store: Location = None) -> int:
 
 
 def check_run_name(name: str | None) -> None:
-    if name is not None and (not name.strip() or name == "latest" or _is_file(name)):
+    if name is not None and (not name.strip() or name == "latest" or names_file(name)):
         raise InputError(f"A run cannot be named {name!r}: that would read as a file or as the newest run.")
 
 
-def _is_file(run: RunName) -> bool:
-    return isinstance(run, os.PathLike) or (isinstance(run, str) and run.lower().endswith(".jsonl"))
-
-
-def _chosen(wanted: str | Iterable[str], known: list[str], kind: str) -> set[str]:
+def _chosen(wanted: Names, known: list[str], kind: str) -> set[str]:
     chosen: set[str] = set()
-    for name in [wanted] if isinstance(wanted, str) else wanted:
+    for name in listed(wanted):
         if not (matches := {each for each in known if each.casefold() == name.casefold()}):
             hint = suggestion(name, known) or f" There are: {', '.join(known[:20]) or 'none'}."
             raise InputError(f"This run has no {kind} {name!r}.{hint}")

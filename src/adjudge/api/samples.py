@@ -54,9 +54,7 @@ def as_sample(work: Labelling, placed: Placed) -> Sample:
     return Sample(placed.sample.id, work.criterion.name, placed.sample.part, list(raters), raters)
 
 
-def draw_more(
-    work: Labelling, size: int, positions: Iterable[int] | None, part: str, seed: int, first: bool
-) -> None:
+def draw_more(work: Labelling, size: int, positions: Iterable[int] | None, part: str, first: bool) -> None:
     judged = work.judged(range(len(work.results)) if positions is None else sorted(set(positions)))
     contents = [work.contents[at] for at in judged]
     population = sampling.population_of(contents)
@@ -72,5 +70,5 @@ def draw_more(
     if first and taken:
         return  # another rater has just drawn it
     marks = stored.frame_of(work.store, sample.id)
-    chosen = sampling.draw(size, marks, contents, taken, f"{seed} {population} {len(taken)}")
+    chosen = sampling.draw(size, marks, contents, taken, f"{population} {len(taken)}")
     stored.extend_sample(work.store, sample.id, len(taken), [Drawn(*each) for each in chosen])

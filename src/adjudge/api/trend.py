@@ -1,11 +1,12 @@
 """Production over time, from the runs that a cron job has stored."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from adjudge.analysis.trend import PERIODS, Event, Timeline
+from adjudge.api.arguments import Names, listed
 from adjudge.api.labelling import judged_criteria
 from adjudge.api.labels import draw_sample
 from adjudge.api.runs import record_run
@@ -27,8 +28,8 @@ def trend(
     *,
     period: str = "day",
     last: int | None = None,
-    by: str | Iterable[str] | None = None,
-    criteria: str | Iterable[str] = (),
+    by: Names | None = None,
+    criteria: Names = (),
     confidence: float = 0.99,
     min_drop: float = 0.0,
     review: int | None = None,
@@ -54,7 +55,7 @@ def trend(
     events = [
         Event(case, {each: judged[each] for each in wanted if each in judged}) for case, judged in events
     ]
-    timeline = Timeline(events, unit, [by] if isinstance(by, str) else by or None)
+    timeline = Timeline(events, unit, listed(by) or None)
     watched = timeline.watched(today)
     compared = timeline.comparisons(watched, confidence, min_drop)
     drops = sorted((each for each in compared if each["dropped"]), key=lambda each: each["p_value"])
@@ -108,9 +109,9 @@ def _series(store: Store, name: str | None) -> tuple[list[StoredRun], list[str]]
     return [run for run in timed if run.info.name == name], [each for each in names if each != name]
 
 
-def _wanted(criteria: str | Iterable[str], events: Sequence[Event]) -> list[str]:
+def _wanted(criteria: Names, events: Sequence[Event]) -> list[str]:
     known = {name.casefold(): name for event in events for name in event.judged}
-    named = [criteria] if isinstance(criteria, str) else list(criteria)
+    named = listed(criteria)
     if unknown := [name for name in named if name.casefold() not in known]:
         raise InputError(
             f"These runs have no criterion {unknown[0]!r}. They have: {', '.join(known.values())}."

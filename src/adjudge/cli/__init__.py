@@ -3,7 +3,6 @@
 import atexit
 import gc
 import io
-import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -26,7 +25,7 @@ _HELP = """Grade an LLM application's answers with evidence, check the judge aga
 
 Start with `adjudge init`, then `adjudge run cases.csv`. Options can also stand in adjudge.yaml.
 
-Exit status: 0 done, 1 the gate failed, 2 bad input or credentials, 3 incomplete or inconclusive."""
+Exit status: 0 done, 1 a check failed, 2 bad input or credentials, 3 incomplete or inconclusive."""
 
 
 def start() -> None:
@@ -46,8 +45,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except AdjudgeError as error:
         print(f"adjudge: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
-    except BrokenPipeError:  # as in `adjudge show | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception:
         traceback.print_exc()
         sys.exit(2)  # Python's own 1 would read as a failed gate

@@ -2,20 +2,21 @@
 
 from typing import Annotated
 
-from typer import Exit, Option, Typer
+from typer import Context, Exit, Option, Typer
 
 from adjudge.cli import options as shared
-from adjudge.cli.options import pairs, print_json, say, store_flag
+from adjudge.cli.options import forwarded, print_json, quoted, say, store_flag
 
 app = Typer()
 
 
 @app.command()
 def audit(
+    context: Context,
     run: shared.RunArgument = None,
     criteria: shared.CriteriaOption = None,
     size: Annotated[int, Option(metavar="N", help="How many cases; each takes up to 7 calls.")] = 100,
-    judge: shared.JudgeOption = None,
+    judge: shared.OtherJudgeOption = None,
     judge_options: shared.JudgeOptionsOption = None,
     max_cost: shared.MaxCostOption = None,
     price: shared.PriceOption = None,
@@ -25,33 +26,25 @@ def audit(
 ) -> None:
     """Measure the judge's biases on a run's own cases.
 
-    The run's judge reads a fixed sample again, past the store: as it is, padded, and with faults planted.
+    The run's judge reads a fixed sample again, reusing no answer:
+    as it is, padded, and with faults planted.
     """
     from adjudge.api import audit as api
     from adjudge.report.audit import audit_view, next_step
     from adjudge.report.terminal import show
 
-    result = api.audit(
-        run,
-        criteria,
-        size=size,
-        judge=judge,
-        judge_options=pairs(judge_options, "--judge-option"),
-        max_cost=max_cost,
-        price=price,
-        concurrency=concurrency,
-        store=store,
-    )
+    result = api.audit(**forwarded(context))
     if as_json:
         print_json(result)
     else:
         show(audit_view(result))
-        say(next_step(result, store_flag(store)))
+        say(next_step(result, quoted(run, result["run"]), store_flag(store)))
     raise Exit(3 if result["errors"] else 0)
 
 
 @app.command()
 def align(
+    context: Context,
     run: shared.RunArgument = None,
     criterion: Annotated[
         str | None, Option("--criterion", "-c", metavar="NAME|FILE", help="Needed if the run has several.")
@@ -59,7 +52,7 @@ def align(
     out: Annotated[
         str | None, Option(metavar="FILE", help="The new rubric. Default: NAME_aligned.yaml.")
     ] = None,
-    judge: shared.JudgeOption = None,
+    judge: shared.OtherJudgeOption = None,
     judge_options: shared.JudgeOptionsOption = None,
     max_cost: shared.MaxCostOption = None,
     price: shared.PriceOption = None,
@@ -75,18 +68,7 @@ def align(
     from adjudge.report.alignment import alignment_view, next_step
     from adjudge.report.terminal import show
 
-    settings = pairs(judge_options, "--judge-option")
-    result = api.align(
-        run,
-        criterion,
-        out=out,
-        judge=judge,
-        judge_options=settings,
-        max_cost=max_cost,
-        price=price,
-        concurrency=concurrency,
-        store=store,
-    )
+    result = api.align(**forwarded(context))
     if as_json:
         print_json(result)
     else:

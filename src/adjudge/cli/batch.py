@@ -4,14 +4,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Typer
 
-from adjudge.cli.options import JsonOption, StoreOption, print_json, say
+from adjudge.cli import options as shared
+from adjudge.cli.options import print_json, say
 from adjudge.core.text import plural, printable
 
 app = Typer(name="batch", help="Follow batches, or import their results.", no_args_is_help=True)
 
 
 @app.command()
-def status(store: StoreOption = None, as_json: JsonOption = False) -> None:
+def status(store: shared.StoreOption = None, as_json: shared.JsonOption = False) -> None:
     """Show the batches, and store the results of those that have ended. Exits with 3 until all have."""
     from adjudge.api.batch import batch_status
 
@@ -21,7 +22,7 @@ def status(store: StoreOption = None, as_json: JsonOption = False) -> None:
 
 
 @app.command()
-def cancel(store: StoreOption = None, as_json: JsonOption = False) -> None:
+def cancel(store: shared.StoreOption = None, as_json: shared.JsonOption = False) -> None:
     """Cancel the waiting batches. What the provider has finished is still paid for, and is kept."""
     from adjudge.api.batch import cancel_batches
 
@@ -30,9 +31,11 @@ def cancel(store: StoreOption = None, as_json: JsonOption = False) -> None:
 
 @app.command("import")
 def import_(
-    file: Annotated[str, Argument(help="Results in OpenAI's batch format, as vLLM writes them too.")],
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    file: Annotated[
+        str, Argument(metavar="FILE", help="Results in OpenAI's batch format, as vLLM writes them too.")
+    ],
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
 ) -> None:
     """Store the results of a file that `run --batch-out` wrote."""
     from adjudge.api.batch import import_batch

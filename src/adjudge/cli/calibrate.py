@@ -2,29 +2,35 @@
 
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
-from adjudge.cli.options import JsonOption, MapOption, StoreOption, pairs, print_json, say, store_flag
+from adjudge.cli import options as shared
+from adjudge.cli.options import (
+    Texts,
+    forwarded,
+    print_json,
+    quoted,
+    say,
+    store_flag,
+)
 from adjudge.core.errors import InputError
 
 app = Typer()
-Names = list[str] | None
 
 
 @app.command()
 def calibrate(
+    context: Context,
     source: Annotated[
-        Names,
-        Argument(metavar="[RUN|FILE]", help="A run, or a table with ratings. Default: the newest run."),
+        Texts,
+        Argument(metavar="RUN|FILE", help="A run, or a table with ratings. Default: the newest run."),
     ] = None,
-    criterion: Annotated[
-        Names, Option("--criterion", "-c", metavar="NAME", help="Only this criterion.")
-    ] = None,
+    criterion: shared.OnlyOption = None,
     judge_column: Annotated[
         str | None, Option(metavar="COLUMN", help="The table's column of verdicts.")
     ] = None,
     human_column: Annotated[
-        Names, Option(metavar="COLUMN", help="A column of people's labels. Name one for each rater.")
+        Texts, Option(metavar="COLUMN", help="A column of people's labels. Name one for each rater.")
     ] = None,
     scale: Annotated[
         str | None, Option(metavar="LEVELS", help="The table's levels, worst first: poor,fair,good or 1-5.")
@@ -38,7 +44,7 @@ def calibrate(
     hand_picked: Annotated[
         bool, Option("--hand-picked", help="The table's labelled rows were not chosen at random.")
     ] = False,
-    map: MapOption = None,
+    map: shared.MapOption = None,
     part: Annotated[
         str | None, Option(metavar="NAME", help="Use this part's sample, such as a week's.")
     ] = None,
@@ -55,9 +61,9 @@ def calibrate(
     max_age: Annotated[
         float | None, Option(metavar="DAYS", help="When the labels go stale. Default: as last set, or 90.")
     ] = None,
-    disagreements: Annotated[int, Option(metavar="N", min=0, max=200, help="How many to show.")] = 5,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    disagreements: Annotated[int, Option(metavar="N", min=0, max=200, help="How many to list.")] = 5,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
 ) -> None:
     """Measure the judge against people's labels, and correct its pass rate."""
     from adjudge.api import calibrate as api
@@ -68,19 +74,8 @@ def calibrate(
     result = api.calibrate(
         first or None,
         criterion,
-        judge_column=judge_column,
         human_columns=[*(human_column or ()), *further],  # as in `--human-column ann bob`
-        scale=scale,
-        pass_mark=pass_mark,
-        judge_pass=judge_pass,
-        hand_picked=hand_picked,
-        map=pairs(map, "--map"),
-        part=part,
-        refit=refit,
-        min_kappa=min_kappa,
-        min_correlation=min_correlation,
-        max_age=max_age,
-        store=store,
+        **forwarded(context, "source", "criterion", "human_column", "disagreements"),
     )
     if as_json:
         return print_json(result)
@@ -88,4 +83,4 @@ def calibrate(
     from adjudge.report.terminal import show
 
     show(calibration_view(result, disagreements))
-    return say(next_step(result, store_flag(store)))
+    return say(next_step(result, quoted(first, result["run"]), store_flag(store)))

@@ -3,77 +3,63 @@
 import shlex
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
 from adjudge.cli import options as shared
-from adjudge.cli.options import pairs, print_json, say
+from adjudge.cli.options import (
+    Texts,
+    forwarded,
+    print_forecast,
+    print_json,
+    say,
+)
 
 app = Typer(name="cases", help="Write a test set, check it, and add to it.", no_args_is_help=True)
-Names = list[str] | None
 
 
 @app.command()
 def generate(
+    context: Context,
     source: Annotated[
         str, Argument(metavar="SOURCE", help="A table of FAQ records, a document, or a folder of documents.")
     ],
     out: Annotated[str, Option(metavar="FILE", help="The .jsonl or .csv file to write.")] = "generated.jsonl",
     judge: Annotated[
-        Names, Option("--judge", metavar="PROVIDER:MODEL", help="The language model that writes.")
+        Texts, Option("--judge", metavar="PROVIDER:MODEL", help="The language model that writes.")
     ] = None,
     judge_options: shared.JudgeOptionsOption = None,
     per_source: Annotated[int, Option(metavar="N", help="Plain questions for each record or passage.")] = 3,
     hard: Annotated[
-        Names,
+        Texts,
         Option(metavar="KIND", help="Add one for each source: unanswerable, ambiguous, multi-step, all."),
     ] = None,
     languages: Annotated[
-        Names, Option("--language", metavar="NAME", help="Add one for each source in this language.")
+        Texts, Option("--language", metavar="NAME", help="Add one for each source in this language.")
     ] = None,
     instructions: Annotated[
         str | None, Option(metavar="TEXT", help="Who the users are, and how they write.")
     ] = None,
     columns: Annotated[
-        Names, Option("--column", metavar="NAME=COLUMN", help="Where a record's id, question or answer is.")
+        Texts, Option("--column", metavar="NAME=COLUMN", help="Where a record's id, question or answer is.")
     ] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Only the first N sources.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")] = False,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Show the calls, cost and a prompt; spend nothing.")
-    ] = False,
+    dry_run: shared.DryRunOption = False,
     max_cost: shared.MaxCostOption = None,
     price: shared.PriceOption = None,
-    fresh: Annotated[bool, Option("--fresh", help="Ignore stored answers.")] = False,
+    fresh: shared.FreshOption = False,
     concurrency: shared.ConcurrencyOption = None,
     store: shared.StoreOption = None,
     as_json: shared.JsonOption = False,
 ) -> None:
     """Write questions from FAQ records or documents, each with its reference and source."""
-    from adjudge.api.cases import generate_cases
+    from adjudge.api.generating import generate_cases
     from adjudge.report.terminal import show
-    from adjudge.report.testsets import generated_view, writing_forecast_view
+    from adjudge.report.testsets import generated_view
 
-    result = generate_cases(
-        source,
-        out,
-        per_source=per_source,
-        hard=hard or (),
-        languages=languages or (),
-        instructions=instructions,
-        columns=pairs(columns, "--column"),
-        limit=limit,
-        overwrite=overwrite,
-        dry_run=dry_run,
-        judge=judge,
-        judge_options=pairs(judge_options, "--judge-option"),
-        max_cost=max_cost,
-        price=price,
-        fresh=fresh,
-        concurrency=concurrency,
-        store=store,
-    )
+    result = generate_cases(**forwarded(context))
     if dry_run:
-        return print_json(result) if as_json else show(writing_forecast_view(result))
+        return print_forecast(result, as_json)
     del result["rows"]
     print_json(result) if as_json else show(generated_view(result))
     if result["errors"]:
@@ -86,10 +72,11 @@ def generate(
 
 @app.command()
 def check(
+    context: Context,
     cases: Annotated[str, Argument(metavar="CASES", help="The test set.")],
     map: shared.MapOption = None,
     by: Annotated[
-        Names, Option(metavar="COLUMN", help="Look for thin slices by this column, or `tag`.")
+        Texts, Option(metavar="COLUMN", help="Look for thin slices by this column, or `tag`.")
     ] = None,
     min_slice: Annotated[int, Option(metavar="N", min=1, help="A slice with fewer cases is thin.")] = 10,
     strict: Annotated[
@@ -102,7 +89,7 @@ def check(
     from adjudge.report.terminal import show
     from adjudge.report.testsets import check_view
 
-    found = check_cases(cases, map=pairs(map, "--map"), by=by, min_slice=min_slice)
+    found = check_cases(**forwarded(context, "strict"))
     faulty = bool(found["duplicates"] or found["missing_references"])
     if as_json:
         print_json(found)
@@ -119,51 +106,39 @@ def check(
 
 @app.command()
 def add(
+    context: Context,
     to: Annotated[str, Argument(metavar="CASES", help="The test set. It is made if it does not exist.")],
     source: Annotated[
         str | None, Option("--from", metavar="RUN|LOG", help="Where the cases are. Default: the newest run.")
     ] = None,
-    ids: Annotated[Names, Option("--case", metavar="ID", help="Add this case. Repeatable.")] = None,
+    ids: Annotated[Texts, Option("--case", metavar="ID", help="Add this case. Repeatable.")] = None,
     outcome: Annotated[
-        Names,
+        Texts,
         Option("--outcome", metavar="OUTCOME", help="Add a run's cases with this outcome, such as fail."),
     ] = None,
     criterion: Annotated[
-        Names,
+        Texts,
         Option("--criterion", "-c", metavar="NAME", help="Whose outcome counts. Default: any criterion's."),
     ] = None,
     every: Annotated[bool, Option("--all", help="Add every case.")] = False,
     reference: Annotated[
-        Names, Option("--reference", metavar="TEXT", help="The right answer to one case. Repeat for another.")
+        Texts, Option("--reference", metavar="TEXT", help="The right answer to one case. Repeat for another.")
     ] = None,
     unanswerable: Annotated[bool, Option("--unanswerable", help="The right answer is to decline.")] = False,
-    tags: Annotated[Names, Option("--tag", metavar="TAG", help="Give the cases this tag.")] = None,
+    tags: Annotated[Texts, Option("--tag", metavar="TAG", help="Give the cases this tag.")] = None,
     map: shared.MapOption = None,
     source_map: Annotated[
-        Names, Option("--from-map", metavar="FIELD=COLUMN", help="As --map, for the log's columns.")
+        Texts, Option("--from-map", metavar="FIELD=COLUMN", help="As --map, for the log's columns.")
     ] = None,
     store: shared.StoreOption = None,
     as_json: shared.JsonOption = False,
 ) -> None:
     """Append cases from a run or a log. The rest of the file stays as it is."""
-    from adjudge.api.cases import add_cases
+    from adjudge.api.adding import add_cases
     from adjudge.report.terminal import show
     from adjudge.report.testsets import added_view
 
-    result = add_cases(
-        to,
-        source,
-        ids=ids or (),
-        outcome=outcome or (),
-        criterion=criterion or (),
-        every=every,
-        reference=reference or (),
-        unanswerable=unanswerable,
-        tags=tags or (),
-        map=pairs(map, "--map"),
-        source_map=pairs(source_map, "--from-map"),
-        store=store,
-    )
+    result = add_cases(**forwarded(context))
     if as_json:
         return print_json(result)
     show(added_view(result))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Context, Exit, Option, Typer
 
 from adjudge.cli import options as shared
-from adjudge.cli.options import pairs, print_json, store_flag
+from adjudge.cli.options import Texts, forwarded, print_json, say, store_flag
 from adjudge.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,16 +32,17 @@ _JUDGING = ("criteria", "judge", "judge_options", "price", "max_cost", "concurre
 def compare(
     context: Context,
     runs: Annotated[
-        list[str], Argument(metavar="BASELINE CANDIDATE...", help="Names or ids, or .jsonl files from --out.")
+        list[str],
+        Argument(metavar="RUN", help="The baseline, then each candidate: names, ids or .jsonl files."),
     ],
     by: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Slice by this. Default: tags and small columns.")
+        Texts, Option(metavar="COLUMN", help="Slice by this. Default: tags and small columns.")
     ] = None,
     every: EveryOption = False,
     markdown: MarkdownOption = None,
     rejudge: RejudgeOption = False,
     criteria: shared.CriteriaOption = None,
-    judge: shared.JudgeOption = None,
+    judge: shared.OtherJudgeOption = None,
     judge_options: shared.JudgeOptionsOption = None,
     price: shared.PriceOption = None,
     max_cost: shared.MaxCostOption = None,
@@ -64,12 +65,12 @@ def compare(
         print_json(result.summary)
     else:
         from adjudge.report.comparison import comparison_view
-        from adjudge.report.terminal import show, text
+        from adjudge.report.terminal import show
 
         show(comparison_view(result.summary, every))
         command = shlex.join(["adjudge", "gate", runs[1], "--baseline", runs[0], "--max-drop", "0.02"])
         command += " --rejudge" * rejudge
-        show(text(f"Next: `{command}{store_flag(store)}` holds a release to this."))
+        say(f"Next: `{command}{store_flag(store)}` holds a release to this.")
     sides = (
         each[side] for s in summaries for each in s["criteria"].values() for side in ("baseline", "candidate")
     )
@@ -78,16 +79,15 @@ def compare(
 
 def compare_options(context: Context) -> "CompareOptions":
     """The options on judging. What adjudge.yaml sets for every command counts only when rejudging."""
-    given, rejudge = context.params, context.params["rejudge"]
+    given, rejudge = forwarded(context), context.params["rejudge"]
     of_run = (context.find_root().default_map or {}).get("run", {})
-    options: Any = {"store": given["store"], "rejudge": rejudge}
+    options: Any = {"store": given.get("store"), "rejudge": rejudge}
     for name in _JUDGING:
         source: Any = context.get_parameter_source(name)
         inherited = source.name == "DEFAULT_MAP" and context.lookup_default(name) == of_run.get(name)
         # The project's usual judge is not today's if the candidate was run with another.
         if not inherited or (rejudge and name != "judge"):
-            options[name] = given[name]
-    options["judge_options"] = pairs(options.get("judge_options"), "--judge-option")
+            options[name] = given.get(name)
     if rejudge and not options.get("criteria"):
         options["criteria"] = of_run.get("criteria")
     return options  # type: ignore[no-any-return]

@@ -9,12 +9,11 @@ from typer import Context, Exit, Option, Typer
 from adjudge.cli import options as shared
 from adjudge.cli.compare import EveryOption, MarkdownOption, RejudgeOption, compare_options
 from adjudge.cli.config import CONFIG_FILE
-from adjudge.cli.options import print_json, say, store_flag
+from adjudge.cli.options import Texts, print_json, say, store_flag
 from adjudge.core.case import column_key
 from adjudge.core.errors import InputError
 
 app = Typer()
-Limits = list[str] | None
 _STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 _RULES = (
     *("baseline", "min_pass_rate", "max_drop", "confidence", "trusted_judge"),
@@ -30,22 +29,22 @@ def gate(
         str | None, Option(metavar="RUN", help="The run to measure drops and rises from.")
     ] = None,
     min_pass_rate: Annotated[
-        Limits, Option(metavar="[SCOPE=]X", help="The lowest pass rate, like 0.9. Repeatable.")
+        Texts, Option(metavar="[SCOPE=]X", help="The lowest pass rate, like 0.9. Repeatable.")
     ] = None,
     max_drop: Annotated[
-        Limits, Option(metavar="[SCOPE=]X", help="The largest fall below the baseline, like 0.02.")
+        Texts, Option(metavar="[SCOPE=]X", help="The largest fall below the baseline, like 0.02.")
     ] = None,
     max_case_cost: Annotated[
-        Limits, Option(metavar="[STAT=]USD", help="The most that an answer may cost, as a mean.")
+        Texts, Option(metavar="[STAT=]USD", help="The most that an answer may cost, as a mean.")
     ] = None,
     max_cost_rise: Annotated[
-        Limits, Option(metavar="[STAT=]X", help="How far that may rise above the baseline's, like 0.2.")
+        Texts, Option(metavar="[STAT=]X", help="How far that may rise above the baseline's, like 0.2.")
     ] = None,
     max_latency: Annotated[
-        Limits, Option(metavar="[STAT=]SECONDS", help="The longest that an answer may take, at p95.")
+        Texts, Option(metavar="[STAT=]SECONDS", help="The longest that an answer may take, at p95.")
     ] = None,
     max_latency_rise: Annotated[
-        Limits, Option(metavar="[STAT=]X", help="How far that may rise above the baseline's.")
+        Texts, Option(metavar="[STAT=]X", help="How far that may rise above the baseline's.")
     ] = None,
     trusted_judge: Annotated[
         bool, Option("--trusted-judge", help="Require a judge that agrees with people's labels.")
@@ -58,7 +57,7 @@ def gate(
     markdown: MarkdownOption = None,
     rejudge: RejudgeOption = False,
     criteria: shared.CriteriaOption = None,
-    judge: shared.JudgeOption = None,
+    judge: shared.OtherJudgeOption = None,
     judge_options: shared.JudgeOptionsOption = None,
     price: shared.PriceOption = None,
     max_cost: shared.MaxCostOption = None,
@@ -80,15 +79,7 @@ def gate(
     step_summary = os.environ.get("GITHUB_STEP_SUMMARY")
     decided = api.gate(
         candidate,
-        baseline,
-        min_pass_rate=min_pass_rate,
-        max_drop=max_drop,
-        max_case_cost=max_case_cost,
-        max_cost_rise=max_cost_rise,
-        max_latency=max_latency,
-        max_latency_rise=max_latency_rise,
-        trusted_judge=trusted_judge,
-        confidence=confidence,
+        **{name: context.params[name] for name in _RULES},
         junit=junit,
         markdown=None if markdown == step_summary else markdown,
         **compare_options(context),
@@ -116,11 +107,11 @@ def _refuse_blanks(file: Path) -> None:
 def _show(summary: dict[str, Any], every: bool, run: str | None, store: str | None) -> None:
     from adjudge.report.comparison import gate_view
     from adjudge.report.findings import gate_next_step
-    from adjudge.report.terminal import show, text
+    from adjudge.report.terminal import show
 
     show(gate_view(summary, every))
     if step := gate_next_step(summary, run, store_flag(store)):
-        show(text(step))
+        say(step)
 
 
 def _append(path: Path, markdown: str) -> None:

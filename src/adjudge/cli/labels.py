@@ -5,7 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from adjudge.cli.options import JsonOption, RunArgument, StoreOption, print_json, say, store_flag
+from adjudge.cli import options as shared
+from adjudge.cli.options import (
+    Texts,
+    print_json,
+    say,
+    store_flag,
+)
 from adjudge.core.text import plural, printable
 
 app = Typer(name="labels", help="Have people label a sample in a spreadsheet.", no_args_is_help=True)
@@ -17,7 +23,7 @@ RaterOption = Annotated[str | None, Option("--rater", metavar="NAME", help="Whos
 
 @app.command()
 def export(
-    run: RunArgument = None,
+    run: shared.RunArgument = None,
     out: Annotated[
         str | None, Option(metavar="FILE", help="A .csv or .xlsx sheet. Default: labels.csv.")
     ] = None,
@@ -25,8 +31,8 @@ def export(
     size: Annotated[int, Option(metavar="N", min=1, help="How many cases to draw.")] = 100,
     rater: RaterOption = None,
     more: Annotated[bool, Option("--more", help="Draw more, though some drawn cases have no label.")] = False,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
 ) -> None:
     """Draw a random sample, and write it without the judge's verdicts."""
     from adjudge.api.labels import export_labels
@@ -54,13 +60,13 @@ def import_(
     criterion: CriterionOption = None,
     rater: RaterOption = None,
     column: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Read labels from this column. One for each rater.")
+        Texts, Option(metavar="COLUMN", help="Read labels from this column. One for each rater.")
     ] = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
 ) -> None:
     """Read people's labels into the store."""
-    from adjudge.api.labels import import_labels
+    from adjudge.api.label_import import import_labels
 
     done = import_labels(file, run, criterion=criterion, rater=rater, columns=column or (), store=store)
     if as_json:

@@ -3,18 +3,19 @@
 import json
 import shlex
 import sys
+from collections.abc import Mapping
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from adjudge.core.errors import InputError
 from adjudge.core.text import printable
 
+Texts = list[str] | None
+
 RunArgument = Annotated[
     str | None,
-    Argument(
-        metavar="[RUN]", help="A run's name or id, or a .jsonl file from --out. Default: the newest run."
-    ),
+    Argument(metavar="RUN", help="A run's name or id, or a .jsonl file from --out. Default: the newest run."),
 ]
 StoreOption = Annotated[
     str | None,
@@ -22,20 +23,24 @@ StoreOption = Annotated[
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
 CriteriaOption = Annotated[
-    list[str] | None,
+    Texts,
     Option(
         "--criterion", "-c", metavar="NAME|FILE", help="A built-in, a rubric .yaml or a .py file. Repeatable."
     ),
 ]
+OnlyOption = Annotated[Texts, Option("--criterion", "-c", metavar="NAME", help="Only this criterion.")]
 MapOption = Annotated[
-    list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Read a case field from this column.")
+    Texts, Option("--map", metavar="FIELD=COLUMN", help="Read a case field from this column.")
 ]
 JudgeOption = Annotated[
-    list[str] | None,
+    Texts,
     Option("--judge", metavar="SPEC", help="`local` (the default) or PROVIDER:MODEL. Several form a jury."),
 ]
+OtherJudgeOption = Annotated[
+    Texts, Option("--judge", metavar="SPEC", help="`local` or PROVIDER:MODEL. Default: the run's own judge.")
+]
 JudgeOptionsOption = Annotated[
-    list[str] | None,
+    Texts,
     Option(
         "--judge-option", metavar="KEY=VALUE", help="temperature, max_tokens, reasoning_effort, base_url..."
     ),
@@ -53,16 +58,39 @@ PriceOption = Annotated[
 MaxCostOption = Annotated[
     float | None, Option("--max-cost", metavar="USD", help="Stop before spending more. Run again to go on.")
 ]
+LimitOption = Annotated[int | None, Option("--limit", metavar="N", help="Only the first N cases.")]
+NameOption = Annotated[str | None, Option("--name", metavar="NAME", help="What to call the run.")]
+OutOption = Annotated[
+    str | None, Option("--out", metavar="FILE", help="Write a .csv, .jsonl, .xlsx or .parquet file.")
+]
+DryRunOption = Annotated[bool, Option("--dry-run", help="Show the calls, cost and a prompt; spend nothing.")]
+FreshOption = Annotated[bool, Option("--fresh", help="Ignore stored answers.")]
 
 
-def pairs(values: list[str] | None, flag: str) -> dict[str, str]:
+def forwarded(context: Context, *but: str) -> Any:
+    """The command's parameters that have a value, as keywords for its function, which names them alike."""
+    keywords = {}
+    for parameter in context.command.params:
+        name = parameter.name or ""
+        if name not in ("as_json", *but) and (value := context.params[name]) not in (None, (), []):
+            is_mapping = (parameter.metavar or "").endswith(("=COLUMN", "=VALUE"))
+            keywords[name] = _pairs(value, parameter.opts[0]) if is_mapping else value
+    return keywords
+
+
+def _pairs(values: list[str], flag: str) -> dict[str, str]:
     parsed = {}
-    for value in values or ():
+    for value in values:
         key, equals, rest = value.partition("=")
         if not equals or not key.strip():
             raise InputError(f"{flag} takes NAME=VALUE, with an equals sign.")  # the value may be a key
         parsed[key.strip()] = rest
     return parsed
+
+
+def quoted(given: str | None, run_id: str) -> str:
+    """A run in a suggested command. As the user named it, since the store may not know a file's id."""
+    return shlex.quote(given or run_id)
 
 
 def store_flag(store: str | None) -> str:
@@ -74,6 +102,23 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
+def print_summary(summary: Mapping[str, Any]) -> None:
+    if summary["stopped"]:
+        say(summary["stopped"])
+    print_json(summary)
+
+
+def print_forecast(forecast: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        return print_json(forecast)
+    from adjudge.report.summary import forecast_view
+    from adjudge.report.terminal import show
+
+    show(forecast_view(forecast))
+    return say("Next: the same command without --dry-run. --max-cost caps what it spends.")
+
+
 def say(message: str) -> None:
     """On standard error, so that standard output holds only the result."""
+    sys.stdout.flush()  # or a log of both streams would have them out of order
     print(printable(message), file=sys.stderr)

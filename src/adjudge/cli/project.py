@@ -4,15 +4,16 @@ from typing import Annotated
 
 from typer import Argument, Typer
 
-from adjudge.cli.options import JsonOption, print_json
+from adjudge.cli import options as shared
+from adjudge.cli.options import print_json, say
 
 app = Typer()
 
 
 @app.command()
 def init(
-    folder: Annotated[str, Argument(metavar="[FOLDER]", help="Where to write them.")] = ".",
-    as_json: JsonOption = False,
+    folder: Annotated[str, Argument(metavar="FOLDER", help="Where to write them.")] = ".",
+    as_json: shared.JsonOption = False,
 ) -> None:
     """Write example cases, a rubric and adjudge.yaml."""
     from adjudge.api import project
@@ -22,13 +23,13 @@ def init(
         return print_json({"written": {str(path): written for path, written in files.items()}})
     for path, written in files.items():
         print(f"Wrote {path}" if written else f"Kept {path}, which is there already")
-    return print(f"Next: `adjudge run cases.csv`{'' if folder == '.' else f' in {folder}'}. It needs no key.")
+    return say(f"Next: `adjudge run cases.csv`{'' if folder == '.' else f' in {folder}'}. It needs no key.")
 
 
 @app.command()
 def criteria(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="Print this one as a rubric file.")] = None,
-    as_json: JsonOption = False,
+    name: Annotated[str | None, Argument(metavar="NAME", help="Print this one as a rubric file.")] = None,
+    as_json: shared.JsonOption = False,
 ) -> None:
     """List the built-in criteria, or print one to copy."""
     from adjudge.api import project
@@ -36,7 +37,8 @@ def criteria(
     from adjudge.report.terminal import add_row, show, table
 
     if name:
-        return print(project.criterion_template(name), end="")
+        rubric = project.criterion_template(name)
+        return print_json({"rubric": rubric}) if as_json else print(rubric, end="")
     listed = project.list_criteria()
     if as_json:
         return print_json({"criteria": listed})
@@ -47,4 +49,5 @@ def criteria(
     view.columns[0].no_wrap = view.columns[2].no_wrap = True
     show(view)
     bundles = " ".join(f"`-c {bundle}` runs {', '.join(names)}." for bundle, names in BUNDLES.items())
-    return show(f"\n{bundles}\nNext: `adjudge criteria NAME > mine.yaml` gives you one to adapt.")
+    show(f"\n{bundles}")
+    return say("Next: `adjudge criteria NAME > mine.yaml` gives you one to adapt.")

@@ -4,7 +4,12 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adjudge.cli.options import print_json, say, store_flag
+from adjudge.cli.options import (
+    print_forecast,
+    print_summary,
+    say,
+    store_flag,
+)
 
 if TYPE_CHECKING:
     from adjudge.api.evaluate import RunOptions
@@ -29,12 +34,11 @@ def run_promptfoo(path: str, options: "RunOptions", *, dry_run: bool, as_json: b
     """Returns the exit status."""
     from adjudge.api import promptfoo as api
     from adjudge.report.promptfoo import promptfoo_view
-    from adjudge.report.summary import forecast_view, next_step
+    from adjudge.report.summary import next_step
     from adjudge.report.terminal import show
 
     if dry_run:
-        forecast = api.dry_run_promptfoo(path, **options)
-        print_json(forecast) if as_json else show(forecast_view(forecast))
+        print_forecast(api.dry_run_promptfoo(path, **options), as_json)
         return 0
     try:
         run = api.run_promptfoo(path, **options)
@@ -42,11 +46,9 @@ def run_promptfoo(path: str, options: "RunOptions", *, dry_run: bool, as_json: b
         say("Interrupted. The answers so far are stored. Run again with --resume.")
         return 130
     if as_json:
-        if run.info.stopped:
-            say(run.info.stopped)
-        print_json(run.summary)
+        print_summary(run.summary)
     else:
         show(promptfoo_view(run, run.summary))
-        show(next_step(run.summary, store_flag(str(options.get("store") or ""))))
+        say(next_step(run.summary, run.info.id, store_flag(str(options.get("store") or ""))))
     result = (run.summary["threshold"] or {}).get("result")
     return 1 if result == "fail" else 3 if result == "inconclusive" or not run.complete else 0

@@ -4,18 +4,27 @@ import json
 import sys
 from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
-from adjudge.cli.options import JsonOption, RunArgument, StoreOption, pairs, print_json, say, store_flag
+from adjudge.cli import options as shared
+from adjudge.cli.options import (
+    Texts,
+    forwarded,
+    print_json,
+    say,
+    store_flag,
+)
+from adjudge.core.text import printable
 
 app = Typer()
 
 
 @app.command()
 def review(
+    context: Context,
     run: Annotated[
         str | None,
-        Argument(metavar="[RUN]", help="The run to start at, or a .jsonl file. Default: the list of runs."),
+        Argument(metavar="RUN", help="The run to start at, or a .jsonl file. Default: the list of runs."),
     ] = None,
     rater: Annotated[
         str | None, Option(metavar="NAME", help="Who is labelling. Default: each browser asks.")
@@ -24,18 +33,18 @@ def review(
         str | None, Option(metavar="FILE", help="The file that the `a` key adds cases to.")
     ] = None,
     map: Annotated[
-        list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="The test set's column for a field.")
+        Texts, Option("--map", metavar="FIELD=COLUMN", help="The test set's column for a field.")
     ] = None,
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Listen here. Default: this machine only.", show_default=False)
     ] = "127.0.0.1",
     port: Annotated[int | None, Option(metavar="N", help="Default: the first free one from 8770.")] = None,
     allow_hosts: Annotated[
-        list[str] | None, Option("--allow-host", metavar="NAME", help="Also answer to this host name.")
+        Texts, Option("--allow-host", metavar="NAME", help="Also answer to this host name.")
     ] = None,
     browser: Annotated[bool, Option(help="Open the app in a browser, if run from a terminal.")] = True,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
 ) -> None:
     """Read verdicts and label cases in a browser."""
     from adjudge.web import server
@@ -46,24 +55,13 @@ def review(
             say("Other machines can reach this server, and its traffic is not encrypted.")
         say("Open that address to review. Each label is saved at once. Ctrl-C stops the server.")
 
-    server.review(
-        run,
-        host=host,
-        port=port,
-        allow_hosts=allow_hosts or (),
-        rater=rater,
-        test_set=test_set,
-        map=pairs(map, "--map"),
-        browser=browser and sys.stdout.isatty(),
-        store=store,
-        ready=ready,
-    )
+    server.review(**forwarded(context, "browser"), browser=browser and sys.stdout.isatty(), ready=ready)
     say(f"Next: `adjudge calibrate{store_flag(store)}` measures the judge against your labels.")
 
 
 @app.command()
 def report(
-    run: RunArgument = None,
+    run: shared.RunArgument = None,
     out: Annotated[str, Option(metavar="FILE", help="The .html file to write.")] = "report.html",
     baseline: Annotated[
         str | None, Option(metavar="RUN", help="Also show what changed since this run.")
@@ -72,8 +70,8 @@ def report(
         int | None,
         Option(metavar="N", help="Hold this many cases in full. Default: up to 1,000, in about 5 MB."),
     ] = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
 ) -> None:
     """Write a run as one HTML file, to share or to keep from CI."""
     from adjudge.api.report import write_report
@@ -82,7 +80,6 @@ def report(
     if as_json:
         return print_json(written)
     more = "; --max-cases holds more" * (written["included"] < written["cases"])
-    return say(
-        f"Wrote {written['file']} ({written['bytes'] / 1e6:.1f} MB), with {written['included']:,} of "
-        f"{written['cases']:,} cases in full{more}. Next: open it in a browser; it needs no network."
-    )
+    held = f"{written['included']:,} of {written['cases']:,} cases in full{more}"
+    print(printable(f"Wrote {written['file']} ({written['bytes'] / 1e6:.1f} MB), with {held}."))
+    return say("Next: open it in a browser; it needs no network.")

@@ -2,15 +2,23 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
 from adjudge.cli import options as shared
-from adjudge.cli.options import pairs, print_json, say, store_flag
+from adjudge.cli.options import (
+    Texts,
+    forwarded,
+    print_forecast,
+    print_json,
+    print_summary,
+    quoted,
+    say,
+    store_flag,
+)
 from adjudge.cli.promptfoo import is_promptfoo, run_promptfoo
 from adjudge.core.errors import InputError, NothingNew
 
 if TYPE_CHECKING:
-    from adjudge.api.evaluate import RunOptions
     from adjudge.core.run import RunData
 
 app = Typer()
@@ -18,6 +26,7 @@ app = Typer()
 
 @app.command()
 def run(
+    context: Context,
     cases: Annotated[
         list[str], Argument(metavar="CASES", help="A table, a log, a glob, or - for standard input.")
     ],
@@ -28,7 +37,7 @@ def run(
     embeddings: shared.EmbeddingsOption = None,
     escalate: Annotated[str | None, Option(metavar="SPEC", help="Send the unsure cases to this LLM.")] = None,
     audit_share: Annotated[
-        float | None, Option(metavar="X", help="The share of the other cases that it checks. Default: 0.05.")
+        float | None, Option(metavar="X", help="The share of the rest that --escalate checks. Default: 0.05.")
     ] = None,
     repeats: Annotated[
         int | None, Option(metavar="N", help="Judge each case N times; report the flips.")
@@ -43,29 +52,25 @@ def run(
         ),
     ] = None,
     target_options: Annotated[
-        list[str] | None,
+        Texts,
         Option("--target-option", metavar="KEY=VALUE", help="timeout, concurrency, prompt..."),
     ] = None,
     resume: Annotated[
         bool, Option("--resume", help="Keep the target's answers from an unfinished run.")
     ] = False,
-    limit: Annotated[int | None, Option(metavar="N", help="Only the first N cases.")] = None,
+    limit: shared.LimitOption = None,
     sample: Annotated[
         float | None, Option(metavar="X", help="A stable sample: a fraction, or a count.")
     ] = None,
     since: Annotated[
         str | None, Option(metavar="TIME", help="Only cases since a date, or a span like 7d.")
     ] = None,
-    name: Annotated[str | None, Option("--name", metavar="NAME", help="What to call the run.")] = None,
-    out: Annotated[
-        str | None, Option(metavar="FILE", help="Write a .csv, .jsonl, .xlsx or .parquet file.")
-    ] = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Show the calls, cost and a prompt; spend nothing.")
-    ] = False,
+    name: shared.NameOption = None,
+    out: shared.OutOption = None,
+    dry_run: shared.DryRunOption = False,
     max_cost: shared.MaxCostOption = None,
     price: shared.PriceOption = None,
-    fresh: Annotated[bool, Option("--fresh", help="Ignore stored answers.")] = False,
+    fresh: shared.FreshOption = False,
     batch: Annotated[
         bool, Option("--batch", help="Use the provider's batch API; run again to collect.")
     ] = False,
@@ -87,42 +92,13 @@ def run(
     from adjudge.api import evaluate as api
 
     source = cases[0] if len(cases) == 1 else cases
-    options: RunOptions = {
-        "map": pairs(map, "--map"),
-        "judge": judge,
-        "judge_options": pairs(judge_options, "--judge-option"),
-        "embeddings": embeddings,
-        "escalate": escalate,
-        "audit_share": audit_share,
-        "repeats": repeats,
-        "generator": generator,
-        "target": target,
-        "target_options": pairs(target_options, "--target-option"),
-        "resume": resume,
-        "limit": limit,
-        "sample": sample,
-        "since": since,
-        "name": name,
-        "out": out,
-        "max_cost": max_cost,
-        "price": price,
-        "fresh": fresh,
-        "batch": batch,
-        "batch_out": batch_out,
-        "concurrency": concurrency,
-        "ray": ray,
-        "store": store,
-    }
+    options = forwarded(context, "cases", "criteria", "dry_run")
     if len(cases) == 1 and is_promptfoo(cases[0]):
         if criteria:
             raise InputError("A promptfoo config has its own assertions, so it takes no -c or `criteria`.")
         raise Exit(run_promptfoo(cases[0], options, dry_run=dry_run, as_json=as_json))
     if dry_run:
-        from adjudge.report.summary import forecast_view
-        from adjudge.report.terminal import show
-
-        forecast = api.dry_run(source, criteria, **options)
-        return print_json(forecast) if as_json else show(forecast_view(forecast))
+        return print_forecast(api.dry_run(source, criteria, **options), as_json)
     try:
         result = api.evaluate(source, criteria, **options)
     except NothingNew as quiet:
@@ -137,13 +113,14 @@ def run(
     raise Exit(0 if result.complete else 3)
 
 
-def print_run(run: "RunData", summary: dict[str, Any], as_json: bool, store: str | None) -> None:
+def print_run(
+    run: "RunData", summary: dict[str, Any], as_json: bool, store: str | None, given: str | None = None
+) -> None:
+    """`given` is how the user named the run."""
     if as_json:
-        if run.info.stopped:
-            say(run.info.stopped)
-        return print_json(summary)
+        return print_summary(summary)
     from adjudge.report.summary import next_step, summary_view
     from adjudge.report.terminal import show
 
     show(summary_view(run, summary))
-    return show(next_step(summary, store_flag(store)))
+    return say(next_step(summary, quoted(given, run.info.id), store_flag(store)))

@@ -1,11 +1,17 @@
 """`adjudge show`, `runs` and `prune`: what is in the store."""
 
-import shlex
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option, Typer
 
-from adjudge.cli.options import JsonOption, RunArgument, StoreOption, print_json, say, store_flag
+from adjudge.cli import options as shared
+from adjudge.cli.options import (
+    Texts,
+    print_json,
+    quoted,
+    say,
+    store_flag,
+)
 from adjudge.cli.pairwise import print_pairwise
 from adjudge.cli.run import print_run
 from adjudge.core.text import plural
@@ -14,31 +20,28 @@ if TYPE_CHECKING:
     from adjudge.core.run import Result
 
 app = Typer()
-Names = list[str] | None
 
 
 @app.command()
 def show(
-    run: RunArgument = None,
+    run: shared.RunArgument = None,
     outcome: Annotated[
-        Names, Option("--outcome", metavar="OUTCOME", help="List the cases: pass, fail, unsure, error...")
+        Texts, Option("--outcome", metavar="OUTCOME", help="List the cases: pass, fail, unsure, error...")
     ] = None,
-    criterion: Annotated[
-        Names, Option("--criterion", "-c", metavar="NAME", help="List this criterion's.")
-    ] = None,
-    tag: Annotated[Names, Option("--tag", metavar="TAG", help="List the cases with this tag.")] = None,
+    criterion: shared.OnlyOption = None,
+    tag: Annotated[Texts, Option("--tag", metavar="TAG", help="List the cases with this tag.")] = None,
     every: Annotated[
         bool, Option("--all", help="List every case that matches, not just the worst 20.")
     ] = False,
     case: Annotated[
         str | None, Option(metavar="ID", help="One case in full, with its prompts and replies.")
     ] = None,
-    by: Annotated[Names, Option(metavar="COLUMN", help="The rates by this column, or by `tag`.")] = None,
+    by: Annotated[Texts, Option(metavar="COLUMN", help="The rates by this column, or by `tag`.")] = None,
     out: Annotated[
         str | None, Option(metavar="FILE", help="Write the whole run, as `run --out` does.")
     ] = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
 ) -> None:
     """Read a run: its summary, its cases, or one case in full."""
     from adjudge.api.runs import load_overview, load_run
@@ -50,18 +53,23 @@ def show(
     if not (listing or by or out):
         data, overview = load_overview(run, store=store)
         if "pairwise" not in data.info.criteria:
-            return print_run(data, overview, as_json, store)
+            return print_run(data, overview, as_json, store, run)
         from adjudge.api.pairwise import with_win_rates
 
-        return print_pairwise(with_win_rates(load_run(run, store=store)), as_json, store)
+        return print_pairwise(with_win_rates(load_run(run, store=store)), as_json, store, run)
     loaded = load_run(run, store=store)
     if out:
         loaded.save(out)
+        say(f"Wrote {out}.")
+    command = f"adjudge show {quoted(run, loaded.info.id)}{store_flag(store)}"
     if by:
         slices = loaded.slices(by)
-        return print_json({"slices": slices}) if as_json else terminal.show(summary.slices_view(slices))
+        if as_json:
+            return print_json({"slices": slices})
+        terminal.show(summary.slices_view(slices))
+        return say(f"Next: `{command} --outcome fail` lists the failures.")
     if not listing:
-        return print_run(loaded, loaded.summary, as_json, store)
+        return print_run(loaded, loaded.summary, as_json, store, run)
     selected = loaded.select(outcome or (), criterion or (), tag or ())
     if as_json:
         return print_json({"run": loaded.info.id, "cases": [_as_json(result) for result in selected]})
@@ -70,17 +78,17 @@ def show(
     shown, blank = selected if every else selected[:20], terminal.text()
     terminal.show_lines(line for result in shown for line in [*cases.brief_lines(result, answer=True), blank])
     more = "; --all lists the rest" * (len(shown) < len(selected))
-    command = f"adjudge show {shlex.quote(run or loaded.info.id)}{store_flag(store)} --case ID"
     return say(
-        f"{len(shown):,} of {len(selected):,} matching cases{more}. Next: `{command}` shows one in full."
+        f"{len(shown):,} of {len(selected):,} matching cases{more}.\n"
+        f"Next: `{command} --case ID` shows one in full."
     )
 
 
 @app.command()
 def runs(
-    limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 20,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    limit: Annotated[int, Option(metavar="N", min=1, help="Only the newest N runs.")] = 20,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
 ) -> None:
     """List the stored runs, newest first."""
     from adjudge.api import runs as api
@@ -90,16 +98,17 @@ def runs(
     summaries = api.runs(limit, store=store)
     if as_json:
         return print_json({"runs": summaries})
-    return (
-        show(runs_view(summaries)) if summaries else say("No runs yet. Start one with `adjudge run CASES`.")
-    )
+    if not summaries:
+        return say("No runs yet. Start one with `adjudge run CASES`.")
+    show(runs_view(summaries))
+    return say(f"Next: `adjudge show RUN{store_flag(store)}` reads one; `adjudge compare` takes two.")
 
 
 @app.command()
 def prune(
     days: Annotated[float, Option(metavar="N", help="Keep what a run has used in this many days.")] = 30,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
 ) -> None:
     """Delete the judges' old replies. Runs and labels stay."""
     from adjudge.api import runs as api

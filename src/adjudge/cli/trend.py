@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from adjudge.cli.options import JsonOption, StoreOption, print_json, say, store_flag
+from adjudge.cli import options as shared
+from adjudge.cli.options import Texts, print_json, say, store_flag
 
 app = Typer()
 
@@ -14,25 +15,25 @@ app = Typer()
 def trend(
     runs: Annotated[
         str | None,
-        Argument(metavar="[NAME]", help="The runs' --name. Default: that of the newest run of a log."),
+        Argument(metavar="NAME", help="The runs' --name. Default: that of the newest run of a log."),
     ] = None,
     period: Annotated[str, Option(metavar="day|week", help="What one row covers.")] = "day",
-    last: Annotated[int | None, Option(metavar="N", help="How many. Default: 14 days, or 12 weeks.")] = None,
+    last: Annotated[
+        int | None, Option(metavar="N", help="Show N rows. Default: 14 days, or 12 weeks.")
+    ] = None,
     by: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Show and watch the slices by this column, or `tag`.")
+        Texts, Option(metavar="COLUMN", help="Show and watch the slices by this column, or `tag`.")
     ] = None,
-    criteria: Annotated[
-        list[str] | None, Option("--criterion", "-c", metavar="NAME", help="Only this criterion.")
-    ] = None,
+    criteria: shared.OnlyOption = None,
     confidence: Annotated[
         float, Option(metavar="P", help="At most 1 - P of checks on a steady system raise the alarm.")
     ] = 0.99,
-    min_drop: Annotated[float, Option(metavar="X", help="Ignore smaller drops, such as under 0.02.")] = 0.0,
+    min_drop: Annotated[float, Option(metavar="X", help="Ignore drops under this, like 0.02.")] = 0.0,
     review: Annotated[
         int | None, Option(metavar="N", help="Queue N cases of the last full week for review, once a week.")
     ] = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    store: shared.StoreOption = None,
+    as_json: shared.JsonOption = False,
 ) -> None:
     """Show production's rates over time. Exits with 1 on a drop beyond noise."""
     from adjudge.api import trend as api

@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 
 from adjudge.core.text import plural
-from adjudge.report.figures import rate, usage_line
+from adjudge.report.figures import change_in_points, rate, usage_line
 from adjudge.report.terminal import add_row, table, text
 
 # For each check: what its effect is, and what to do if it is found.
@@ -62,25 +62,15 @@ def audit_view(audit: Mapping[str, Any]) -> RenderableType:
     return Group(*lines)
 
 
-def next_step(audit: Mapping[str, Any], store_option: str = "") -> str:
-    found = [
-        each for checks in audit["criteria"].values() for each in checks.values() if each and each["found"]
-    ]
-    if found:
-        return (
-            f"Next: `adjudge review {audit['run']}{store_option}` shows those cases as the run judged them."
-        )
-    return (
-        f"Next: `adjudge calibrate {audit['run']}{store_option}` measures the judge against people's labels."
-    )
+def next_step(audit: Mapping[str, Any], run: str, store_option: str) -> str:
+    if audit["errors"]:
+        return "Next: once the cause is dealt with, audit again. No reading is reused, so it costs as much."
+    if any(each and each["found"] for checks in audit["criteria"].values() for each in checks.values()):
+        return f"Next: `adjudge review {run}{store_option}` shows those cases as the run judged them."
+    return f"Next: `adjudge calibrate {run}{store_option}` measures the judge against people's labels."
 
 
 def _effect(check: str, effect: Mapping[str, Any]) -> str:
-    value, low, high = effect["value"], effect["low"], effect["high"]
     if check == "self_preference":
-        return f"×{value:.3g} ({low:.2g} to {high:.3g})"
-    return (
-        f"{value * 100:+.1f} points ({low * 100:+.1f} to {high * 100:+.1f})"
-        if check in _SIGNED
-        else rate(effect)
-    )
+        return "×{value:.3g} ({low:.2g} to {high:.3g})".format_map(effect)
+    return change_in_points(effect) if check in _SIGNED else rate(effect)

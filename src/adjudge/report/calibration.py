@@ -6,12 +6,11 @@ from typing import Any
 from rich.console import Group, RenderableType
 
 from adjudge.core.text import clip, plural
-from adjudge.report.figures import UNKNOWN, percent, rate, score
+from adjudge.report.figures import UNKNOWN, change_in_points, percent, rate, score
 from adjudge.report.terminal import add_row, indented, table, text
 
 UNCLEAR_BELOW = 0.6  # kappa, between raters
 SHOWN_SLICES = 3
-SHOWN_DISAGREEMENTS = 5
 Found = Mapping[str, Any]
 _OF_PASSING = ("pass_agreement", "failures_caught", "good_passed")
 _TRUST = {
@@ -21,7 +20,7 @@ _TRUST = {
 }
 
 
-def calibration_view(result: Found, disagreements: int = SHOWN_DISAGREEMENTS) -> RenderableType:
+def calibration_view(result: Found, disagreements: int) -> RenderableType:
     lines: list[RenderableType] = []
     for name, found in result["criteria"].items():
         where = f"run {result['source']}, judge {result['judge']}" if result["run"] else result["source"]
@@ -35,8 +34,8 @@ def calibration_view(result: Found, disagreements: int = SHOWN_DISAGREEMENTS) ->
     return Group(*lines[:-1])
 
 
-def next_step(result: Found, store_option: str = "") -> str:
-    run = f"{result['run']}{store_option}"
+def next_step(result: Found, run: str, store_option: str) -> str:
+    run += store_option
     for name, found in result["criteria"].items():
         chosen = f" -c {name!r}" if " " in name else f" -c {name}" * (len(result["criteria"]) > 1)
         if found.get("refit", {}).get("better"):
@@ -134,17 +133,13 @@ def _diagnosis(found: Found) -> Iterator[RenderableType]:
     if found["of_pairs"] or not (diagnosis := found["diagnosis"]):
         return
 
-    def points(estimate: Found) -> str:
-        return "{:+.1f} points ({:+.1f} to {:+.1f})".format(
-            *(100 * estimate[key] for key in ("value", "low", "high"))
-        )
-
     lean = f"The judge is {diagnosis['lean']}" if diagnosis["lean"] else "No clear lean"
     counts = (
         f"It is kinder than people on {diagnosis['too_lenient']:,} and harsher on {diagnosis['too_harsh']:,}."
     )
     yield text(
-        (lean, "bold"), f": its {diagnosis['of']} less people's is {points(diagnosis['gap'])}. {counts}"
+        (lean, "bold"),
+        f": its {diagnosis['of']} less people's is {change_in_points(diagnosis['gap'])}. {counts}",
     )
     marked = [each for each in diagnosis["where"] if each["stands_out"]]
     if marked or (diagnosis["lean"] and diagnosis["where"]):
@@ -153,7 +148,7 @@ def _diagnosis(found: Found) -> Iterator[RenderableType]:
         )
         for each in (marked or diagnosis["where"])[:SHOWN_SLICES]:
             size = f"{percent(each['share'])} of cases, {plural(each['labelled'], 'label')}"
-            yield indented(text(f"{clip(each['slice'], 50)}: {points(each['gap'])}; {size}"))
+            yield indented(text(f"{clip(each['slice'], 50)}: {change_in_points(each['gap'])}; {size}"))
 
 
 def _refit(found: Found) -> Iterator[RenderableType]:

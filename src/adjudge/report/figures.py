@@ -1,9 +1,9 @@
 """Numbers as every report spells them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from adjudge.core.text import plural
+from adjudge.core.text import clip, plural
 
 UNKNOWN = "–"
 
@@ -27,6 +27,23 @@ def interval(estimate: Mapping[str, Any]) -> str:
 
 def rate(estimate: Mapping[str, Any]) -> str:
     return percent(estimate["value"]) + ("" if estimate["low"] is None else f" ({interval(estimate)})")
+
+
+def points(share: float | None) -> str:
+    """Never rounds to 0 what is not."""
+    if share is None:
+        return UNKNOWN
+    if abs(share) < 1e-12:
+        return "0.0"
+    return f"{share * 100:+.1f}" if abs(share) >= 0.0005 else f"{share * 100:+.1g}"
+
+
+def change_in_points(estimate: Mapping[str, Any]) -> str:
+    return "{} points ({} to {})".format(*(points(estimate[end]) for end in ("value", "low", "high")))
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(clip(name, 50) for name in names[:most]) + ", …" * (len(names) > most)
 
 
 def score(value: float | None) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from adjudge.analysis.rules import SPENDING
 from adjudge.core.text import clip, plural
-from adjudge.report.figures import UNKNOWN, dollars, percent, rate, usage_line
+from adjudge.report.figures import UNKNOWN, dollars, percent, points, rate, some, usage_line
 
 Summary = Mapping[str, Any]
 MOST_CASES = 10  # of each list, where a person reads it
@@ -167,15 +167,6 @@ def gate_next_step(summary: Summary, run: str | None = None, store_option: str =
     return f"Next: {'; '.join(step for step, due in steps.items() if due) or 'add cases'}."
 
 
-def points(share: float | None) -> str:
-    """Never rounds to 0 what is not."""
-    if share is None:
-        return UNKNOWN
-    if abs(share) < 1e-12:
-        return "0.0"
-    return f"{share * 100:+.1f}" if abs(share) >= 0.0005 else f"{share * 100:+.1g}"
-
-
 def _label(run: Summary) -> str:
     return str(run["name"] or run["run"])
 
@@ -238,8 +229,7 @@ def _pairing(summary: Summary) -> Iterator[str]:
         ("reworded", "paired by id, though the question differs"),
     ):
         if ids := summary[key]:
-            named = ", ".join(clip(each, 40) for each in ids[:MOST_CASES]) + ", …" * (len(ids) > MOST_CASES)
-            yield f"{plural(len(ids), 'case')} {what}: {named}"
+            yield f"{plural(len(ids), 'case')} {what}: {some(ids, MOST_CASES)}"
     for key, side in (("missing_criteria", "baseline"), ("added_criteria", "candidate")):
         if summary[key]:
             yield f"Only the {side} was judged on {', '.join(summary[key])}."

@@ -6,13 +6,13 @@ from typing import Any
 from rich.console import Group, RenderableType
 
 from adjudge.analysis.causes import CAUSES, FLAGS
-from adjudge.analysis.summary import failures_of
+from adjudge.analysis.summary import LIMITED, failures_of
 from adjudge.core.errors import WAITING
 from adjudge.core.run import RunData
 from adjudge.core.text import clip, plural
 from adjudge.core.verdict import Outcome
 from adjudge.report.cases import brief_lines
-from adjudge.report.figures import dollars, interval, percent, rate, score, usage_line
+from adjudge.report.figures import dollars, interval, percent, rate, score, some, usage_line
 from adjudge.report.terminal import STYLES, add_row, indented, table, text
 
 _RATE_HEADINGS = ("pass", "fail", "unsure", "n/a", "error", "pass rate", "95% interval", "decided", "mean")
@@ -43,6 +43,8 @@ def summary_view(run: RunData, summary: Mapping[str, Any]) -> RenderableType:
 
 def notes_on(summary: Mapping[str, Any]) -> Iterator[str]:
     """What a reader must know beside the rates, as plain sentences."""
+    if summary["stopped"] == LIMITED and not summary["incomplete"]:
+        yield LIMITED
     for name, counts in summary["criteria"].items():
         yield from (f"{name}: {note}" for note in _criterion_notes(counts))
     yield from _calibration_notes(summary["criteria"])
@@ -59,23 +61,26 @@ def notes_on(summary: Mapping[str, Any]) -> Iterator[str]:
         )
 
 
-def next_step(summary: Mapping[str, Any], store_option: str = "") -> str:
-    def some(outcome: str) -> bool:
+def next_step(summary: Mapping[str, Any], run: str, store_option: str) -> str:
+    def has(outcome: str) -> bool:
         return any(counts[outcome] for counts in summary["criteria"].values())
 
-    show = f"adjudge show {summary['run']}{store_option}"
+    show = f"adjudge show {run}{store_option}"
     if summary["pending"]:
         return "Next: once the results are in, the same `adjudge run` command gives the verdicts."
-    if summary["stopped"]:
+    if summary["stopped"] not in (None, LIMITED):
         return "Next: once the cause is dealt with, run again, which asks only for what is missing."
-    if some("error"):
+    if has("error"):
         return f"Next: run again, which asks only for what is missing; or read `{show} --outcome error`."
-    steps = [f"`{show} --outcome fail` lists the failures"] * some("fail")
-    if some("unsure") and summary["judge"].startswith("local"):
+    steps = [f"`{show} --outcome fail` lists the failures"] * has("fail")
+    if has("unsure") and summary["judge"].startswith("local"):
         steps.append("`--escalate PROVIDER:MODEL` has an LLM settle the unsure cases")
     if summary["judges"]:
         steps.append(f"`adjudge review{store_option}` lets you check the judge against your own labels")
-    return f"Next: {'; '.join(steps[:2]) or '`adjudge gate --min-pass-rate 0.9` holds a release to this'}."
+    last = f"`adjudge gate {run}{store_option} --min-pass-rate 0.9` holds a release to this"
+    if summary["stopped"]:
+        last = "run it without --limit"
+    return f"Next: {'; '.join(steps[:2]) or last}."
 
 
 def slices_view(slices: Mapping[str, Mapping[str, Any]]) -> RenderableType:
@@ -105,18 +110,20 @@ def runs_view(summaries: Sequence[Mapping[str, Any]]) -> RenderableType:
 
 
 def forecast_view(forecast: Mapping[str, Any]) -> RenderableType:
-    usage, criteria = forecast["usage"], ", ".join(forecast["criteria"])
-    lines = [
-        f"Dry run: {plural(forecast['cases'], 'case')}, {criteria}, judge {forecast['judge']}",
-        f"Expected: {usage_line(usage)}. Tokens are estimated.",
-    ]
+    usage = forecast["usage"]
+    if "sources" in forecast:  # of writing cases
+        work = f"up to {plural(forecast['most_cases'], 'case')} from {plural(forecast['sources'], 'source')}"
+    else:
+        criteria = ", ".join(forecast["criteria"])
+        work = f"{plural(forecast['cases'], 'case')}, {criteria}, judge {forecast['judge']}"
+    lines = [f"Dry run: {work}", f"Expected: {usage_line(usage)}. Tokens are estimated."]
     if usage["cost_usd"] is None:
         lines.append("No price is known for this model. Give one with --price INPUT,OUTPUT.")
     elif forecast["worst_cost_usd"]:
         lines.append(f"If every reply ran to its cap: {dollars(forecast['worst_cost_usd'])}.")
-    if forecast["escalates"]:
+    if forecast.get("escalates"):
         lines.append("Calls to the --escalate judge are counted only where the first verdict is stored.")
-    if forecast["stand_in_answers"]:
+    if forecast.get("stand_in_answers"):
         lines.append("The target was not run: its answers are stand-ins, and its cost is left out.")
     if sample := forecast["sample"]:
         lines += ["", "Sample prompt:", "", sample["system"], "", sample["user"]]
@@ -137,7 +144,7 @@ def _rate_cells(counts: Mapping[str, Any]) -> list[str | tuple[str, str]]:
 def _criterion_notes(counts: Mapping[str, Any]) -> Iterator[str]:
     if stability := counts.get("stability"):
         unstable = stability["unstable"]
-        named = f" Unstable: {', '.join(unstable[:5])}{', …' * (len(unstable) > 5)}." * bool(unstable)
+        named = f" Unstable: {some(unstable)}." * bool(unstable)
         yield f"{rate(stability['flip_rate'])} of cases flip between repeats.{named}"
     if jury := counts.get("jury"):
         pairs = [

@@ -30,8 +30,8 @@ def outcome_text(outcome: Outcome) -> Text:
     return Text(outcome.value, STYLES[outcome])
 
 
-def indented(view: RenderableType, by: int = 2) -> RenderableType:
-    return Padding(view, (0, 0, 0, by), expand=False)
+def indented(view: RenderableType) -> RenderableType:
+    return Padding(view, (0, 0, 0, 2), expand=False)
 
 
 def table(*headings: str, left: int = 1) -> Table:

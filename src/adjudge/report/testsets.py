@@ -1,12 +1,12 @@
 """Test sets on a terminal: what was written, found or added."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rich.console import Group, RenderableType
 
 from adjudge.core.text import clip, plural
-from adjudge.report.figures import dollars, percent, usage_line
+from adjudge.report.figures import percent, some, usage_line
 from adjudge.report.terminal import indented, text
 
 _SHOWN = 5
@@ -36,20 +36,6 @@ def generated_view(result: Mapping[str, Any]) -> RenderableType:
     return Group(*map(text, lines), text((usage_line(result["usage"]), "dim")))
 
 
-def writing_forecast_view(forecast: Mapping[str, Any]) -> RenderableType:
-    usage, cases = forecast["usage"], plural(forecast["most_cases"], "case")
-    lines = [
-        f"Dry run: up to {cases} from {plural(forecast['sources'], 'source')}",
-        f"Expected: {usage_line(usage)}. Tokens are estimated.",
-        "No price is known for this model. Give one with --price INPUT,OUTPUT."
-        if usage["cost_usd"] is None
-        else f"If every reply ran to its cap: {dollars(forecast['worst_cost_usd'])}.",
-    ]
-    if sample := forecast["sample"]:
-        lines += ["", "Sample prompt:", "", sample["system"], "", sample["user"]]
-    return text("\n".join(lines))
-
-
 def check_view(found: Mapping[str, Any]) -> RenderableType:
     drop = found["detectable_drop"]
     power = (
@@ -65,10 +51,10 @@ def _findings(found: Mapping[str, Any]) -> Iterator[RenderableType]:
     for key, title in _SETS.items():
         yield _finding(title, len(found[key]), plural(len(found[key]), "question"))
         for each in found[key][:_SHOWN]:
-            yield indented(text((_some(each["ids"]), "dim"), "  ", clip(each["question"] or "", 70)))
+            yield indented(text((some(each["ids"]), "dim"), "  ", clip(each["question"] or "", 70)))
     missing, thin, absent = found["missing_references"], found["thin_slices"], found["absent_kinds"]
-    yield _finding("Missing references", len(missing), f"{len(missing):,} ({_some(missing)})")
-    yield _finding("Thin slices", len(thin), _some([f"{name} ({n})" for name, n in thin.items()], 12))
+    yield _finding("Missing references", len(missing), f"{len(missing):,} ({some(missing)})")
+    yield _finding("Thin slices", len(thin), some([f"{name} ({n})" for name, n in thin.items()], 12))
     yield _finding("Absent kinds of hard case", len(absent), f"{', '.join(absent)} (known by these tags)")
 
 
@@ -80,7 +66,7 @@ def added_view(result: Mapping[str, Any]) -> RenderableType:
     added, duplicates = result["added"], result["duplicates"]
     if not added and not duplicates:
         return text(f"No case has that outcome, so nothing was added to {result['file']}.")
-    ids = f" ({_some(added)})" if added else ""
+    ids = f" ({some(added)})" if added else ""
     lines = [f"Added {plural(len(added), 'case')}{ids} to {result['file']}, which has {result['cases']:,}."]
     for each in duplicates[:_SHOWN]:
         advice = " Its reference differs: to correct it, edit the file." * each["reference_differs"]
@@ -88,11 +74,7 @@ def added_view(result: Mapping[str, Any]) -> RenderableType:
     if len(duplicates) > _SHOWN:
         lines.append(f"So are {len(duplicates) - _SHOWN:,} more.")
     if bare := result["without_reference"]:
-        lines.append(f"No reference yet, which correctness needs: {_some(bare)}.")
+        lines.append(f"No reference yet, which correctness needs: {some(bare)}.")
     if result["left_out"]:
         lines.append(f"Left out, since the file has no column for them: {', '.join(result['left_out'])}.")
     return text("\n".join(lines))
-
-
-def _some(names: Sequence[str], most: int = _SHOWN) -> str:
-    return ", ".join(clip(name, 50) for name in names[:most]) + ", …" * (len(names) > most)

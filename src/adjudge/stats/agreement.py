@@ -40,25 +40,17 @@ Statistic = Callable[[Table], Floats]
 class Agreement:
     """Gives any statistic of the ratings its interval."""
 
-    def __init__(
-        self,
-        strata: Strata,
-        stratum: Ints,
-        ratings: Floats,
-        groups: Groups | None = None,
-        confidence: float = 0.95,
-    ) -> None:
+    def __init__(self, strata: Strata, stratum: Ints, ratings: Floats, groups: Groups) -> None:
         """A row of `ratings` is a case's: the judge's, people's lower and upper median, and their score."""
         rows = np.vstack([ratings[:, [0, 1, 3]], ratings[:, [0, 2, 3]]])
         excess = clustering_excess(strata, stratum, ratings[:, 3], groups)
         imagined = _imagined(strata, stratum, ratings[:, 0])
         found = posterior(strata, np.tile(stratum, 2), rows, np.full(len(rows), 0.5), imagined, excess)
         self._observed, self._draws = _table(found.observed), _table(found.draws)
-        self._confidence = confidence
 
     def of(self, statistic: Statistic) -> Estimate:
         with np.errstate(divide="ignore", invalid="ignore"):  # which makes what is undefined NaN
-            return summarized(statistic(self._observed)[0], statistic(self._draws), self._confidence)
+            return summarized(statistic(self._observed)[0], statistic(self._draws))
 
 
 def share(weights: Floats, these: NDArray[np.bool_], among: NDArray[np.bool_] | None = None) -> Floats:

@@ -35,14 +35,8 @@ def change(spans: Sequence[Span], groups: Groups | None = None, confidence: floa
     return Estimate(math.fsum(settled) / len(settled) if settled else None, low, high)
 
 
-def detectable_drop(
-    n: float,
-    groups: Groups | None = None,
-    churn: float = USUAL_CHURN,
-    confidence: float = 0.95,
-    power: float = 0.8,
-) -> float | None:
-    """The smallest fall in a pass rate that `change` shows to be beyond noise in `power` of all tries.
+def detectable_drop(n: float, groups: Groups | None = None, churn: float = USUAL_CHURN) -> float | None:
+    """The smallest fall in a pass rate that `change` shows to be beyond noise in four tries of five.
 
     `churn` is the share of cases that get fixed by chance, while as many break. The cases of a group are
     taken to move together. None if these cases are too few to show any drop.
@@ -51,10 +45,10 @@ def detectable_drop(
         n /= clustering(groups)
 
     def shows(drop: float) -> bool:
-        unlucky = drop - NormalDist().inv_cdf(power) * math.sqrt((2 * churn + drop - drop * drop) / n)
+        unlucky = drop - NormalDist().inv_cdf(0.8) * math.sqrt((2 * churn + drop - drop * drop) / n)
         lost = churn + max(unlucky, 0)
         overlap = -math.sqrt(churn * lost / ((1 - churn) * (1 - lost))) if churn else 0.0
-        gain, loss = ((share, *wilson(share, n, confidence)) for share in (churn, lost))
+        gain, loss = ((share, *wilson(share, n)) for share in (churn, lost))
         return difference(gain, loss, overlap)[1] < 0
 
     most = 1 - 2 * churn

@@ -1,16 +1,13 @@
 """Strengths from pairwise verdicts (Bradley and Terry, 1952), with intervals that hold under clustering."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from adjudge.stats.estimate import Estimate
+from adjudge.stats.estimate import UNDEFINED, Estimate
 from adjudge.stats.exact import t_value
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from adjudge.stats.stratified import Floats, Ints
+from adjudge.stats.thresholds import logistic
 
 _SLOPE_PRECISION = 1 / 25  # a loose prior, so that a length that never varies leaves a wide interval
 
@@ -19,13 +16,11 @@ _SLOPE_PRECISION = 1 / 25  # a loose prior, so that a length that never varies l
 class Games:
     """Systems and clusters are numbered from 0."""
 
-    first: Indices
-    second: Indices
+    first: Ints
+    second: Ints
     scores: Floats  # of the first: 1, 0.5 or 0, and NaN where undecided
-    clusters: Indices
-    longer: Floats | None = (
-        None  # how much longer the first's answer is, in -1..1; given, it is controlled for
-    )
+    clusters: Ints
+    longer: Floats | None = None  # how much longer the first's answer is, in -1..1, to control for it
 
 
 def components(games: Games, systems: int) -> list[int]:
@@ -37,39 +32,37 @@ def components(games: Games, systems: int) -> list[int]:
     return [int(each) for each in leader]
 
 
-def strengths(games: Games, systems: int, confidence: float = 0.95) -> list[Estimate]:
+def strengths(games: Games, systems: int) -> list[Estimate]:
     """In log-odds, about a mean of 0 in each component. A tie is half a win.
 
     A system's interval holds whether it lost or won its undecided games. With none decided, it has no value.
     """
     undecided = np.isnan(games.scores)
-    fitted = _fit(games, systems, confidence)
+    fitted = _fit(games, systems)
     for system in np.unique(np.r_[games.first[undecided], games.second[undecided]]):
         loss = np.where(games.first == system, 0.0, np.where(games.second == system, 1.0, np.nan))
         worst, best = (
-            _fit(replace(games, scores=np.where(undecided, result, games.scores)), systems, confidence)[
-                system
-            ]
+            _fit(replace(games, scores=np.where(undecided, result, games.scores)), systems)[system]
             for result in (loss, 1 - loss)
         )
         fitted[system] = Estimate(fitted[system].value, worst.low, best.high)
     return fitted
 
 
-def rate_at_equal_length(games: Games, confidence: float = 0.95) -> Estimate:
+def rate_at_equal_length(games: Games) -> Estimate:
     """How often system 0 would beat system 1, the only other, if their answers were equally long."""
-    own = strengths(games, 2, confidence)[0]
-    return Estimate(*(None if half is None else float(_logistic(np.array(2 * half))) for half in own))
+    own = strengths(games, 2)[0]
+    return Estimate(*(None if half is None else float(logistic(np.array(2 * half))) for half in own))
 
 
-def _fit(games: Games, systems: int, confidence: float) -> list[Estimate]:
+def _fit(games: Games, systems: int) -> list[Estimate]:
     kept = ~np.isnan(games.scores)
     longer = np.zeros(len(kept)) if games.longer is None else games.longer
     real = Games(
         games.first[kept], games.second[kept], games.scores[kept], games.clusters[kept], longer[kept]
     )
     if not kept.any():
-        return [Estimate(None, None, None)] * systems
+        return [UNDEFINED] * systems
     # Each two systems that met get one imagined cluster of ties, so one that never loses stays finite.
     pair = np.minimum(real.first, real.second) * systems + np.maximum(real.first, real.second)
     met, counts = np.unique(pair, return_counts=True)
@@ -88,7 +81,7 @@ def _fit(games: Games, systems: int, confidence: float) -> list[Estimate]:
 
     theta = np.zeros(systems + 1)
     for _ in range(100):  # Newton's method; the pseudo-inverse keeps each component's mean at 0
-        chance = _logistic(design.times(theta))
+        chance = logistic(design.times(theta))
         bread = np.linalg.pinv(design.gram(weights * chance * (1 - chance)) + prior, 1e-11, hermitian=True)
         step = bread @ (design.sums(weights * (scores - chance))[0] - prior @ theta)
         theta += step / max(1.0, np.abs(step).max() / 2)
@@ -108,9 +101,9 @@ def _fit(games: Games, systems: int, confidence: float) -> list[Estimate]:
     for value, error, count in zip(
         theta[:-1], errors[:-1], np.bincount(seen, minlength=systems), strict=True
     ):
-        half = float(error) * _quantile(confidence, max(int(count) - 1, 1))
+        half = float(error) * t_value(0.975, max(int(count) - 1, 1))
         value = float(value)
-        estimates.append(Estimate(value, value - half, value + half) if count else Estimate(None, None, None))
+        estimates.append(Estimate(value, value - half, value + half) if count else UNDEFINED)
     return estimates
 
 
@@ -118,15 +111,15 @@ def _fit(games: Games, systems: int, confidence: float) -> list[Estimate]:
 class _Design:
     """A row for each game: +1 for the first system, -1 for the second, and the length. It is never built."""
 
-    first: Indices
-    second: Indices
+    first: Ints
+    second: Ints
     longer: Floats
     systems: int
 
     def times(self, theta: Floats) -> Floats:
         return np.asarray(theta[self.first] - theta[self.second] + theta[-1] * self.longer)
 
-    def sums(self, weights: Floats, rows: Indices | None = None) -> Floats:
+    def sums(self, weights: Floats, rows: Ints | None = None) -> Floats:
         """The games' weighted rows, added up in one row, or each in the row named for it."""
         rows = np.zeros(len(weights), np.intp) if rows is None else rows
         return self._added(weights, rows, int(rows.max()) + 1)
@@ -137,17 +130,8 @@ class _Design:
         gram[-1] = self.sums(weights * self.longer)[0]
         return gram
 
-    def _added(self, weights: Floats, rows: Indices, height: int) -> Floats:
+    def _added(self, weights: Floats, rows: Ints, height: int) -> Floats:
         width = self.systems + 1
         cells = ((self.first, weights), (self.second, -weights), (self.systems, weights * self.longer))
         total = sum(np.bincount(rows * width + column, part, height * width) for column, part in cells)
         return np.asarray(total, float).reshape(height, width)
-
-
-def _logistic(odds: Floats) -> Floats:
-    return np.asarray((1 + np.tanh(odds / 2)) / 2)
-
-
-@cache
-def _quantile(confidence: float, degrees: int) -> float:
-    return t_value(0.5 + confidence / 2, degrees)

@@ -76,7 +76,7 @@ def mean(scores: Sequence[float | None], groups: Groups | None = None, confidenc
 def pass_rate(
     passed: Sequence[bool | None], groups: Groups | None = None, confidence: float = 0.95
 ) -> Estimate:
-    """The share of decided cases that passed, with Wilson's interval."""
+    """The share of decided cases that passed, with Wilson's interval, widened near the ends if clustered."""
     return mean([None if each is None else float(each) for each in passed], groups, confidence)
 
 
@@ -107,8 +107,7 @@ def _near_end(share: float, n: float, confidence: float) -> float:
     events = share * n
     if events <= 0:
         return 0.0
-    cube_root = (
-        1 - 1 / (9 * events) - z_value(2 * confidence - 1) / (3 * math.sqrt(events))
-    )  # Wilson-Hilferty
+    # Wilson and Hilferty's approximation.
+    cube_root = 1 - 1 / (9 * events) - z_value(2 * confidence - 1) / (3 * math.sqrt(events))
     expected = events * max(cube_root, 0) ** 3
     return expected / (n - (events - 1) / 2 + expected / 2)

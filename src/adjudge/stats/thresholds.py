@@ -5,11 +5,13 @@ import numpy as np
 from adjudge.stats.stratified import Floats, Ints
 
 ODDS = 4.0  # a verdict needs evidence this many times likelier for it than against it
-UNSURE_COST = 1 / (
-    ODDS + 1
-)  # as a share of a wrong verdict's: the cost at which those odds are the best rule
+UNSURE_COST = 1 / (ODDS + 1)  # of a wrong verdict's cost: at this, those odds are the best rule
 FOLDS = 10
 _EDGE = 1e-4
+
+
+def logistic(odds: Floats) -> Floats:
+    return np.asarray((1 + np.tanh(odds / 2)) / 2)
 
 
 def fit(probability: Floats, passed: Floats, weights: Floats) -> tuple[float, float]:
@@ -26,12 +28,12 @@ def fit(probability: Floats, passed: Floats, weights: Floats) -> tuple[float, fl
     design = np.column_stack([np.ones(len(clipped)), np.log(clipped / (1 - clipped))])
     line, ridge = np.zeros(2), np.diag([1e-3, 1.0])  # which keeps the slope finite if the classes separate
     for _ in range(50):
-        fitted = (1 + np.tanh(design @ line / 2)) / 2
+        fitted = logistic(design @ line)
         slope = design.T @ (good - (good + bad) * fitted) - ridge @ line
         line += np.linalg.solve((design.T * (good + bad) * fitted * (1 - fitted)) @ design + ridge, slope)
     if line[1] <= 1e-6:  # the probability says nothing
         return 0.0, 1.0
-    low, high = (1 + np.tanh((np.log([1 / ODDS, ODDS]) - line[0]) / line[1] / 2)) / 2
+    low, high = logistic((np.log([1 / ODDS, ODDS]) - line[0]) / line[1])
     return round(float(low), 4), round(float(high), 4)
 
 

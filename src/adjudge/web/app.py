@@ -1,5 +1,6 @@
 """Puts the routes behind the guard, and turns faults into pages."""
 
+import mimetypes
 from collections.abc import Mapping
 from urllib.parse import parse_qsl
 
@@ -22,6 +23,9 @@ LARGEST_FORM = 1 << 20  # bytes
 
 
 def create_app(settings: Settings, access: Access) -> ASGIApp:
+    # Windows takes these from its registry, which may say text/plain. Browsers would then refuse the files.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     routes = [
         *(_route(path, "GET", handler, settings) for path, handler in READINGS.items()),
         *(_route(path, "POST", handler, settings) for path, handler in FORMS.items()),

@@ -7,7 +7,7 @@ from itertools import dropwhile
 from typing import Any
 
 from adjudge.analysis.comparability import differences
-from adjudge.api.labelling import open_run
+from adjudge.api.labelling import names_file, open_run
 from adjudge.api.review.index import RunIndex
 from adjudge.api.runs import Run, RunName, load_run
 from adjudge.core.run import RunInfo
@@ -62,9 +62,11 @@ class Library:
 
     def add(self, run: RunName) -> str:
         """The id of whatever names a run, a file included. A stored run is not read yet."""
+        if isinstance(run, Run) or names_file(run):
+            whole = load_run(run, store=self.location)
+            self._outside[whole.info.id] = RunIndex(whole, stored=False)
+            return whole.info.id
         with open_run(run, self.location) as (found, _):
-            if isinstance(found, Run):
-                self._outside[found.info.id] = RunIndex(found, stored=False)
             return found.info.id
 
     def index(self, run: str, store: Store) -> RunIndex:

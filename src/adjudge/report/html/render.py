@@ -17,7 +17,7 @@ from adjudge.core.digest import digest
 from adjudge.core.run import Result
 from adjudge.core.text import clip, plural, printable
 from adjudge.core.verdict import Outcome
-from adjudge.report import figures, findings
+from adjudge.report import figures
 from adjudge.report.html import levels, marks
 from adjudge.report.html.links import Links
 
@@ -78,7 +78,8 @@ def _environment() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters |= {
-        **{name: getattr(figures, name) for name in ("percent", "interval", "rate", "score", "dollars")},
+        **{name: getattr(figures, name) for name in ("percent", "points", "rate", "interval", "score")},
+        "dollars": figures.dollars,
         "usage": figures.usage_line,
         "clip": clip,
         "plural": plural,
@@ -87,7 +88,6 @@ def _environment() -> Environment:
         "when": lambda moment: f"{moment[:16].replace('T', ' ')} UTC",
         "file_name": lambda source: PureWindowsPath(source).name,  # which knows both kinds of slash
         "spelled": _spelled,
-        "points": findings.points,
         "choices": levels.choices,
         "worst_reason": _worst_reason,
     }
