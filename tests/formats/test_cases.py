@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adjudge.core.case import Message, ToolCall
+from adjudge.core.case import FIELDS, Message, ToolCall
 from adjudge.core.errors import InputError
 from adjudge.formats.cases import read_cases
 from adjudge.formats.cases.fields import case_fields
@@ -190,17 +190,17 @@ def test_mappings():
         "reference": "answer",
         "cost": "",
     }
+
+    def mapped(row, mapping):
+        [case] = read_cases([row], mapping).cases
+        return {name: value for name in FIELDS[1:] if (value := case.get(name))}
+
     for cell in (out, json.dumps(out)):
-        assert (
-            case_fields({"question": "Q", "answer": "R", "out": cell, "cost": "cheap"}, mapping) == EXPECTED
-        )
-    assert case_fields({"answer": "R"}, {"reference": "answer"}) == {"reference": ("R",)}
-    assert case_fields({"out": out}, {"answer": "out.choices.text"}) == {"answer": "A"}
+        assert mapped({"question": "Q", "answer": "R", "out": cell, "cost": "cheap"}, mapping) == EXPECTED
+    assert mapped({"answer": "R"}, {"reference": "answer"}) == {"reference": ("R",)}
+    assert mapped({"out": out}, {"answer": "out.choices.text"}) == {"answer": "A"}
     for column in ("answer_orig", "reference"):
-        assert case_fields({"answer_orig": "R"}, {"contexts": column}) == {
-            "reference": ("R",),
-            "contexts": ("R",),
-        }
+        assert mapped({"answer_orig": "R"}, {"contexts": column}) == {"reference": ("R",), "contexts": ("R",)}
 
 
 def test_default_ids_come_from_the_inputs_alone():

@@ -280,3 +280,17 @@ def test_an_empty_configuration_is_refused(cli):
     Path("promptfooconfig.yaml").touch()
     ended = cli("run", "promptfooconfig.yaml")
     assert ended.status == 2 and "must map keys" in ended.words
+
+
+@pytest.mark.parametrize(
+    "assertion",
+    [
+        {"$ref": "#/assertionTemplates/grounded"},
+        {"type": "assert-set", "assert": [{"type": "context-faithfulness"}]},
+    ],
+)
+def test_passages_stay_together_however_their_assertion_is_written(fake, assertion):
+    templates = {"grounded": {"type": "context-faithfulness"}}
+    test = one("It is red.", assertion, vars={"context": ["It is big.", "It is red."]})
+    run = run_promptfoo(write(assertionTemplates=templates, defaultTest=GRADER, tests=[test]))
+    assert [case.row["vars.context"] for case, _ in run.results] == [["It is big.", "It is red."]]

@@ -11,17 +11,17 @@ from adjudge.core.errors import InputError
 from adjudge.formats.cases.logs import exchange_fields, request_messages
 from adjudge.formats.cases.messages import read_history, read_passages, read_tool_calls, reply_messages
 from adjudge.formats.cells import is_stamp, read_bool, read_list, read_name, read_number, read_text, read_time
-from adjudge.formats.columns import Place, checked_mapping, find_places, squeezed
+from adjudge.formats.columns import Place, find_places, squeezed
 from adjudge.formats.values import Row, follow, path_steps, plain, structure
 
 Fields = dict[str, Any]
 NUMBERS = ("cost", "latency")
 
 
-def case_fields(row: Mapping[str, Any], mapping: Mapping[str, str] | None = None) -> Fields:
+def case_fields(row: Mapping[str, Any]) -> Fields:
     """The arguments for `Case` that one dict holds, and no others. Raises InputError, naming the column."""
     values = plain(row)
-    return Layout(values, checked_mapping(mapping)).fields(values)
+    return Layout(values, {}).fields(values)
 
 
 class Layout:

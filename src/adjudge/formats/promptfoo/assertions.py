@@ -64,18 +64,9 @@ class Assertions:
         assertions = []
         for entry in listed(entries):
             with self._reading.at(where):
-                if isinstance(entry, dict) and "$ref" in entry:
-                    entry = self._referred(str(entry["$ref"]))
-                assertions.append(self._one(self._reading.mapping(entry, _KEYS, where), test, where, depth))
+                given = self._reading.mapping(_referred(entry, self._config), _KEYS, where)
+                assertions.append(self._one(given, test, where, depth))
         return assertions
-
-    def _referred(self, pointer: str) -> Any:
-        if (
-            not pointer.startswith("#/")
-            or (found := follow(self._config, tuple(pointer.split("/")[1:]))) is None
-        ):
-            raise InputError(f"$ref {pointer!r} must point into this file, like #/assertionTemplates/name.")
-        return found
 
     def _one(self, given: dict[str, Any], test: Mapping[str, Any], where: str, depth: int) -> Assertion:
         written = str(given.get("type", ""))
@@ -121,6 +112,25 @@ class Assertions:
                 raise InputError(f"{kind} needs {_GRADER[wanted]} as its grader.")
             if grader.kind == wanted and grader not in self.graders[wanted]:
                 self.graders[wanted].append(grader)
+
+
+def reads_context(entries: Any, config: Mapping[str, Any]) -> bool:
+    """Whether one of them, or of a set among them, takes the variable `context` as its passages."""
+
+    def referred(listing: Any) -> list[dict[str, Any]]:
+        return [each for entry in listed(listing) if isinstance(each := _referred(entry, config), dict)]
+
+    every = (each for outer in referred(entries) for each in (outer, *referred(outer.get("assert"))))
+    return any("context-" in str(each.get("type")) for each in every)
+
+
+def _referred(entry: Any, config: Mapping[str, Any]) -> Any:
+    if not isinstance(entry, dict) or "$ref" not in entry:
+        return entry
+    pointer = str(entry["$ref"])
+    if not pointer.startswith("#/") or (found := follow(config, tuple(pointer.split("/")[1:]))) is None:
+        raise InputError(f"$ref {pointer!r} must point into this file, like #/assertionTemplates/name.")
+    return found
 
 
 def _value(kind: str, value: Any) -> Any:

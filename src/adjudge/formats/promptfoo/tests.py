@@ -10,7 +10,7 @@ from typing import Any
 from adjudge.core.errors import InputError
 from adjudge.core.yaml_file import load_yaml
 from adjudge.formats.cells import read_text
-from adjudge.formats.promptfoo.assertions import from_cell
+from adjudge.formats.promptfoo.assertions import from_cell, reads_context
 from adjudge.formats.promptfoo.reading import DATA, FILE, Reading, listed, number
 from adjudge.formats.tables import read_table
 
@@ -34,7 +34,7 @@ def read_tests(config: dict[str, Any], reading: Reading) -> Iterator[tuple[str, 
             test = default | own | {key: default[key] | own[key] for key in ("vars", "options", "metadata")}
             if not test["options"].get("disableDefaultAsserts"):
                 test["assert"] = [*default["assert"], *own["assert"]]
-            for variables in _combinations(test, reading):
+            for variables in _combinations(test, config, reading):
                 yield where, test | {"vars": variables}
 
 
@@ -59,14 +59,12 @@ def _test(entry: Any, reading: Reading, where: str) -> Test:
     }
 
 
-def _combinations(test: Test, reading: Reading) -> Iterator[dict[str, Any]]:
+def _combinations(test: Test, config: dict[str, Any], reading: Reading) -> Iterator[dict[str, Any]]:
     """A list of texts makes a test of each, unless it is the passages that a RAG assertion reads."""
-    reads_context = any(
-        "context-" in str(each.get("type")) for each in test["assert"] if isinstance(each, dict)
-    )
+    has_passages = reads_context(test["assert"], config)
 
     def choices(name: str, value: Any) -> list[Any]:
-        passages = name == "context" and reads_context
+        passages = name == "context" and has_passages
         expands = isinstance(value, list) and value and isinstance(value[0], str) and not passages
         each = value if expands and not test["options"].get("disableVarExpansion") else [value]
         return [
