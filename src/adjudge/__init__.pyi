@@ -1,4 +1,3 @@
-from .api.adding import add_cases as add_cases
 from .api.align import aalign as aalign
 from .api.align import align as align
 from .api.assertions import assert_pass_rate as assert_pass_rate
@@ -11,7 +10,10 @@ from .api.batch import batch_status as batch_status
 from .api.batch import cancel_batches as cancel_batches
 from .api.batch import import_batch as import_batch
 from .api.calibrate import calibrate as calibrate
-from .api.cases import check_cases as check_cases
+from .api.cases.adding import add_cases as add_cases
+from .api.cases.checking import check_cases as check_cases
+from .api.cases.generating import agenerate_cases as agenerate_cases
+from .api.cases.generating import generate_cases as generate_cases
 from .api.compare import acompare as acompare
 from .api.compare import compare as compare
 from .api.evaluate import adry_run as adry_run
@@ -20,9 +22,7 @@ from .api.evaluate import dry_run as dry_run
 from .api.evaluate import evaluate as evaluate
 from .api.gate import agate as agate
 from .api.gate import gate as gate
-from .api.generating import agenerate_cases as agenerate_cases
-from .api.generating import generate_cases as generate_cases
-from .api.label_import import import_labels as import_labels
+from .api.labelling.importing import import_labels as import_labels
 from .api.labels import add_label as add_label
 from .api.labels import draw_sample as draw_sample
 from .api.labels import export_labels as export_labels

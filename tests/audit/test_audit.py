@@ -10,7 +10,7 @@ from replies import field, verdict
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 import adjudge
-from adjudge.analysis import probes
+from adjudge.analysis.auditing import probes
 from adjudge.api.labels import add_label
 from adjudge.core.case import Case
 from adjudge.core.exchange import Reply

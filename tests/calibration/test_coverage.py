@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from adjudge.analysis.calibration import figures
-from adjudge.analysis.diagnosis import diagnose
-from adjudge.analysis.evidence import within_verdicts
+from adjudge.analysis.calibrating.calibration import figures
+from adjudge.analysis.calibrating.diagnosis import diagnose
+from adjudge.analysis.calibrating.evidence import within_verdicts
 from adjudge.core.case import Case
 from adjudge.core.rated import PASS_OR_FAIL_SCALE, Rated
 from adjudge.stats.rates import wilson

@@ -9,7 +9,7 @@ from sklearn.metrics import cohen_kappa_score
 import adjudge
 from adjudge import InputError, Outcome, Verdict
 from adjudge.api import labels
-from adjudge.api.judge_state import judge_states
+from adjudge.api.labelling.judge_state import judge_states
 from adjudge.store.database import Store
 
 LETTERS = "PPPF" * 100
@@ -31,7 +31,7 @@ def calibrated(run, **options):
 def test_with_no_labels_the_state_costs_no_numpy():
     run = judged_run("PF").info.id
     script = (
-        "import sys; from adjudge.api.judge_state import judge_states\n"
+        "import sys; from adjudge.api.labelling.judge_state import judge_states\n"
         "from adjudge.store.database import Store; from adjudge.store.runs import find_run\n"
         f"states = judge_states(find_run(Store(), {run!r}).info, Store())\n"
         "print(states['quality']['state'], 'numpy' in sys.modules)"

@@ -13,7 +13,7 @@ from scripted_runs import QUALITY, STYLE, ids, rows, run
 
 import adjudge
 from adjudge import InputError
-from adjudge.api.reopen import reopen_bench
+from adjudge.api.judging.reopen import reopen_bench
 from adjudge.core.run import JudgeInfo
 
 MINI, LARGE = "openai:gpt-5.4-mini", "openai:gpt-5.4"

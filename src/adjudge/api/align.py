@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
-from adjudge.analysis.alignment import Labelled, improvement, is_for_fitting, labelled_cases, split
+from adjudge.analysis.auditing.alignment import Labelled, improvement, is_for_fitting, labelled_cases, split
 from adjudge.api.arguments import check_option_names
-from adjudge.api.bench import Bench, JudgeOptions
 from adjudge.api.blocking import blocking
-from adjudge.api.labelling import labelling
+from adjudge.api.judging.bench import Bench, JudgeOptions
+from adjudge.api.judging.reopen import criteria_of, reopen_bench
+from adjudge.api.labelling.join import labelling
 from adjudge.api.labels import current_labels
-from adjudge.api.reopen import criteria_of, reopen_bench
 from adjudge.api.runs import Run, RunName, load_run
 from adjudge.core.case import CaseSet
 from adjudge.core.errors import InputError, Unanswered

@@ -6,13 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Unpack
 
-from adjudge.analysis.rules import Limits
+from adjudge.analysis.comparing.rules import Limits
 from adjudge.analysis.summary import summarize
 from adjudge.api.arguments import check_option_names
-from adjudge.api.bench import Criteria, JudgeOptions, judge_options_in, open_bench
 from adjudge.api.blocking import blocking
 from adjudge.api.compare import settled
 from adjudge.api.gate import Gate, gate
+from adjudge.api.judging.bench import Criteria, JudgeOptions, judge_options_in, open_bench
 from adjudge.api.runs import Run
 from adjudge.core.case import column_key
 from adjudge.core.errors import InputError

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
-from adjudge.analysis import biases, probes
-from adjudge.analysis.biases import Finding, Reading, Readings
+from adjudge.analysis.auditing import biases, probes
+from adjudge.analysis.auditing.biases import Finding, Reading, Readings
 from adjudge.analysis.comparability import differences
 from adjudge.api.arguments import check_count, check_option_names
-from adjudge.api.bench import Bench, Criteria, JudgeOptions
 from adjudge.api.blocking import blocking
+from adjudge.api.judging.bench import Bench, Criteria, JudgeOptions
+from adjudge.api.judging.reopen import criteria_of, reopen_bench
 from adjudge.api.labels import human_verdicts
-from adjudge.api.reopen import criteria_of, reopen_bench
 from adjudge.api.runs import Run, RunName, load_run
 from adjudge.core.case import Case, CaseSet
 from adjudge.core.digest import lottery

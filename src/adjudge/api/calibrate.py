@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from adjudge.analysis.rules import flag
-from adjudge.analysis.trust import Rules, Trust
+from adjudge.analysis.calibrating.trust import Rules, Trust
+from adjudge.analysis.comparing.rules import flag
 from adjudge.api.arguments import Names, listed
-from adjudge.api.judge_state import record
-from adjudge.api.labelling import AnyRun, AnyStore, Labelling, judged_criteria, open_run
+from adjudge.api.labelling.join import AnyRun, AnyStore, Labelling, judged_criteria, open_run
+from adjudge.api.labelling.judge_state import record
 from adjudge.core.errors import InputError
 from adjudge.core.label import dated, days_since
 from adjudge.core.text import plural
@@ -17,8 +17,8 @@ from adjudge.stats.rates import mean, pass_rate
 from adjudge.store import labels as stored
 
 if TYPE_CHECKING:
-    from adjudge.analysis.evidence import Evidence
-    from adjudge.api.evidence import Gathered
+    from adjudge.analysis.calibrating.evidence import Evidence
+    from adjudge.api.labelling.evidence import Gathered
     from adjudge.formats.tables import Source
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".json")
@@ -97,8 +97,8 @@ def _of_table(
     hand_picked: bool,
     rules: Rules,
 ) -> dict[str, Any]:
-    from adjudge.analysis.calibration import calibration
-    from adjudge.analysis.evidence import as_they_are, in_own_units, within_verdicts
+    from adjudge.analysis.calibrating.calibration import calibration
+    from adjudge.analysis.calibrating.evidence import as_they_are, in_own_units, within_verdicts
     from adjudge.formats.labels.rated_table import read_rated
 
     name, column, judge, people, cases = read_rated(source, judge_column, human_columns, **reading)
@@ -131,8 +131,8 @@ def _table_notes(evidence: "Evidence", cases: int) -> Iterator[str]:
 
 
 def _of_run(work: Labelling, part: str | None, bars: dict[str, float], refit: bool) -> dict[str, Any]:
-    from adjudge.analysis.calibration import calibration
-    from adjudge.api.evidence import gather
+    from adjudge.analysis.calibrating.calibration import calibration
+    from adjudge.api.labelling.evidence import gather
 
     gathered = gather(work, part)
     evidence, placed = gathered.evidence, gathered.placed
@@ -193,7 +193,7 @@ def _run_notes(work: Labelling, gathered: "Gathered", rules: Rules) -> Iterator[
 
 
 def _refit(work: Labelling, evidence: "Evidence") -> dict[str, Any]:
-    from adjudge.analysis.refit import refit
+    from adjudge.analysis.calibrating.refit import refit
 
     judged = work.judged([each.position for each in evidence.rated])
     verdicts = [judged[each.position][1] for each in evidence.rated]

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from adjudge.analysis.comparability import differences
-from adjudge.analysis.comparison import ComparisonData, summarize_comparison
-from adjudge.analysis.rules import flag
+from adjudge.analysis.comparing.comparison import ComparisonData, summarize_comparison
+from adjudge.analysis.comparing.rules import flag
 from adjudge.api.arguments import Names, check_option_names, listed
-from adjudge.api.bench import Criteria, JudgeOptions, judge_options_in
 from adjudge.api.blocking import blocking
+from adjudge.api.judging.bench import Criteria, JudgeOptions, judge_options_in
+from adjudge.api.judging.rejudge import rejudged
 from adjudge.api.labels import human_verdicts
-from adjudge.api.rejudge import rejudged
 from adjudge.api.runs import RunName, load_run
 from adjudge.core.errors import InputError
 from adjudge.core.run import Result, RunData

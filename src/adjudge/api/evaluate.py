@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from adjudge.api.arguments import check_option_names
-from adjudge.api.bench import Bench, Criteria, JudgeOptions, open_bench
 from adjudge.api.blocking import blocking
+from adjudge.api.judging.bench import Bench, Criteria, JudgeOptions, open_bench
 from adjudge.api.runs import Run, check_run_name, record_run
 from adjudge.core.case import CaseSet
 from adjudge.core.run import RunInfo

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from adjudge.analysis.comparability import differences
-from adjudge.analysis.comparison import ComparisonData
-from adjudge.analysis.gating import Check, Gatekeeper, trust_check
-from adjudge.analysis.rules import Limits, Rule, flag, quality_rules, spending_rules
+from adjudge.analysis.comparing.comparison import ComparisonData
+from adjudge.analysis.comparing.gating import Check, Gatekeeper, trust_check
+from adjudge.analysis.comparing.rules import Limits, Rule, flag, quality_rules, spending_rules
 from adjudge.analysis.summary import is_limited
 from adjudge.api.blocking import blocking
 from adjudge.api.compare import CompareOptions, check_comparable, comparable_runs, settled, write_text
@@ -169,7 +169,7 @@ def _check_current(name: RunName, run: RunInfo, store: Location) -> None:
 
 def _trust_checks(run: RunData, rules: list[Rule], store: Location) -> Iterator[Check]:
     """For each criterion that a judge decided and that a rule rests on; with no such rule, for all."""
-    from adjudge.api.judge_state import judge_states
+    from adjudge.api.labelling.judge_state import judge_states
 
     ruled = {rule.criterion for rule in rules if rule.criterion} or set(run.info.criteria)
     with Store(store, create=False) as opened:

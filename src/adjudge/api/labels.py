@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from adjudge.api.arguments import check_count
-from adjudge.api.labelling import AnyRun, AnyStore, Labelling, labelling, new_label, rater_name
-from adjudge.api.samples import Sample, as_sample, chances, draw_more, find_sample
+from adjudge.api.labelling.join import AnyRun, AnyStore, Labelling, labelling, new_label, rater_name
+from adjudge.api.labelling.samples import Sample, as_sample, chances, draw_more, find_sample
 from adjudge.core.errors import InputError
 from adjudge.core.label import BESIDE_VERDICT, Label, pass_mark, share_passing, standing
 from adjudge.formats.export import check_output

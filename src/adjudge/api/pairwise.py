@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Unpack
 
-from adjudge.analysis.matchups import matchups
-from adjudge.analysis.pairwise import against_people, summarize_pairs, systems_of
+from adjudge.analysis.comparing.matchups import matchups
+from adjudge.analysis.comparing.pairwise import against_people, summarize_pairs, systems_of
 from adjudge.api.arguments import check_count, check_option_names, listed
-from adjudge.api.bench import JudgeOptions, judge_options_in, open_bench
 from adjudge.api.blocking import blocking
 from adjudge.api.evaluate import adry_run
+from adjudge.api.judging.bench import JudgeOptions, judge_options_in, open_bench
 from adjudge.api.runs import Run, check_run_name, load_run, record_run
 from adjudge.core.case import Case, CaseSet
 from adjudge.core.errors import InputError

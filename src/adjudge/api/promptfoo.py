@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
+from adjudge.analysis.comparing.rules import flag
 from adjudge.analysis.rates import tally
-from adjudge.analysis.rules import flag
 from adjudge.api.arguments import check_count, check_option_names
-from adjudge.api.bench import Bench, JudgeOptions, judge_options_in, open_bench
 from adjudge.api.blocking import blocking
 from adjudge.api.evaluate import RunOptions, adry_run
+from adjudge.api.judging.bench import Bench, JudgeOptions, judge_options_in, open_bench
 from adjudge.api.runs import Run, check_run_name, record_run
 from adjudge.core.case import Case, CaseSet
 from adjudge.core.environment import load_env_file

@@ -9,7 +9,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from adjudge.api.labelling import judged_criteria
+from adjudge.api.labelling.join import judged_criteria
 from adjudge.api.review import browsing, calibration, changes
 from adjudge.api.review.index import Facets, RunIndex
 from adjudge.api.review.library import RUNS_A_PAGE, Library, trends

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from adjudge.analysis.summary import LIMITED, badness, slice_summary, summarize
 from adjudge.api.arguments import Names, listed
-from adjudge.api.judge_state import judge_states
-from adjudge.api.labelling import names_file
+from adjudge.api.labelling.join import names_file
+from adjudge.api.labelling.judge_state import judge_states
 from adjudge.core.errors import InputError, suggestion
 from adjudge.core.run import Result, RunData, RunInfo
 from adjudge.core.verdict import Outcome

@@ -7,7 +7,7 @@ from typing import Any
 
 from adjudge.analysis.trend import PERIODS, Event, Timeline
 from adjudge.api.arguments import Names, listed
-from adjudge.api.labelling import judged_criteria
+from adjudge.api.labelling.join import judged_criteria
 from adjudge.api.labels import draw_sample
 from adjudge.api.runs import record_run
 from adjudge.core.digest import digest

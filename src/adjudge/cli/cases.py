@@ -53,7 +53,7 @@ def generate(
     as_json: shared.JsonOption = False,
 ) -> None:
     """Write questions from FAQ records or documents, each with its reference and source."""
-    from adjudge.api.generating import generate_cases
+    from adjudge.api.cases.generating import generate_cases
     from adjudge.report.terminal import show
     from adjudge.report.testsets import generated_view
 
@@ -85,7 +85,7 @@ def check(
     as_json: shared.JsonOption = False,
 ) -> None:
     """Find duplicates, doubtful references and gaps, and the smallest drop that the set can show."""
-    from adjudge.api.cases import check_cases
+    from adjudge.api.cases.checking import check_cases
     from adjudge.report.terminal import show
     from adjudge.report.testsets import check_view
 
@@ -134,7 +134,7 @@ def add(
     as_json: shared.JsonOption = False,
 ) -> None:
     """Append cases from a run or a log. The rest of the file stays as it is."""
-    from adjudge.api.adding import add_cases
+    from adjudge.api.cases.adding import add_cases
     from adjudge.report.terminal import show
     from adjudge.report.testsets import added_view
 

@@ -66,7 +66,7 @@ def import_(
     as_json: shared.JsonOption = False,
 ) -> None:
     """Read people's labels into the store."""
-    from adjudge.api.label_import import import_labels
+    from adjudge.api.labelling.importing import import_labels
 
     done = import_labels(file, run, criterion=criterion, rater=rater, columns=column or (), store=store)
     if as_json:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from adjudge.analysis.rules import SPENDING
+from adjudge.analysis.comparing.rules import SPENDING
 from adjudge.core.text import clip, plural
 from adjudge.report.figures import UNKNOWN, dollars, percent, points, rate, some, usage_line
 

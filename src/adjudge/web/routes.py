@@ -105,7 +105,7 @@ def undo_label(visit: Visit) -> Response:
 
 
 def add_to_test_set(visit: Visit) -> Response:
-    from adjudge.api.adding import add_cases
+    from adjudge.api.cases.adding import add_cases
 
     if visit.settings.test_set is None:
         raise InputError("No test set was named. Start the app with `adjudge review --test-set FILE`.")

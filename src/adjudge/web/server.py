@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import uvicorn
 
-from adjudge.api.labelling import rater_name
+from adjudge.api.labelling.join import rater_name
 from adjudge.api.review.library import Library
 from adjudge.api.runs import RunName
 from adjudge.core.errors import InputError

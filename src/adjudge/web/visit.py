@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from adjudge.api.labelling import rater_name
+from adjudge.api.labelling.join import rater_name
 from adjudge.api.review.index import RunIndex
 from adjudge.api.review.library import Library, waiting_page
 from adjudge.core.errors import InputError

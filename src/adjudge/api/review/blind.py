@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from adjudge.api.labelling import judged_criteria
+from adjudge.api.labelling.join import judged_criteria
+from adjudge.api.labelling.samples import Sample
 from adjudge.api.labels import SAMPLE_SIZE, current_labels, list_samples
 from adjudge.api.review.browsing import read_columns
 from adjudge.api.review.index import RunIndex
 from adjudge.api.review.people import is_by
-from adjudge.api.samples import Sample
 from adjudge.core.case import FIELDS, Case
 from adjudge.core.digest import lottery
 from adjudge.core.errors import InputError

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from adjudge.analysis.causes import diagnose
-from adjudge.analysis.pairwise import summarize_pairs
+from adjudge.analysis.comparing.pairwise import summarize_pairs
 from adjudge.analysis.spending import spending
 from adjudge.api.labels import case_labels, label_history
 from adjudge.api.review.calibration import cell_facets, states

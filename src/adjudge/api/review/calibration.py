@@ -4,8 +4,8 @@ from datetime import date
 from typing import Any
 
 from adjudge.api.calibrate import calibrate
-from adjudge.api.judge_state import judge_states
-from adjudge.api.labelling import judged_criteria
+from adjudge.api.labelling.join import judged_criteria
+from adjudge.api.labelling.judge_state import judge_states
 from adjudge.api.review.index import Facets, RunIndex, facets_from
 from adjudge.api.review.people import labels_version
 from adjudge.report.html.render import Page

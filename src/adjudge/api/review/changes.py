@@ -3,7 +3,7 @@
 from typing import Any
 
 from adjudge.analysis.comparability import differences
-from adjudge.analysis.moves import Move
+from adjudge.analysis.comparing.moves import Move
 from adjudge.api.compare import Comparison, compare
 from adjudge.api.review.browsing import paged
 from adjudge.api.review.index import RunIndex

@@ -14,7 +14,7 @@ from adjudge.analysis.causes import diagnose
 from adjudge.analysis.readings import is_unstable
 from adjudge.analysis.slices import slices
 from adjudge.analysis.summary import badness
-from adjudge.api.labelling import criterion_name, judged_criteria
+from adjudge.api.labelling.join import criterion_name, judged_criteria
 from adjudge.api.runs import Run
 from adjudge.core.errors import InputError
 from adjudge.core.run import Result

@@ -7,7 +7,7 @@ from itertools import dropwhile
 from typing import Any
 
 from adjudge.analysis.comparability import differences
-from adjudge.api.labelling import names_file, open_run
+from adjudge.api.labelling.join import names_file, open_run
 from adjudge.api.review.index import RunIndex
 from adjudge.api.runs import Run, RunName, load_run
 from adjudge.core.run import RunInfo

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from adjudge.api.labelling import Labelling, labelling
+from adjudge.api.labelling.join import Labelling, labelling
 from adjudge.api.review.index import Facet, Facets, Positions, RunIndex, facets_from
 from adjudge.core.label import Label, levels_of, middle, pass_mark, share_passing
 from adjudge.core.run import CriterionInfo

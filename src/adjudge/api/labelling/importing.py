@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from adjudge.api.arguments import listed
-from adjudge.api.labelling import AnyRun, AnyStore, Labelling, new_label, open_run
-from adjudge.api.samples import chances
+from adjudge.api.labelling.join import AnyRun, AnyStore, Labelling, new_label, open_run
+from adjudge.api.labelling.samples import chances
 from adjudge.core.case import Case
 from adjudge.core.errors import InputError
 from adjudge.core.label import Label, standing

@@ -7,8 +7,8 @@ to show at the stricter confidence `sure`, which the caller sets for the number 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from adjudge.analysis.comparing.pairwise import position_bias
 from adjudge.analysis.families import family
-from adjudge.analysis.pairwise import position_bias
 from adjudge.core.case import Case
 from adjudge.core.run import RunData
 from adjudge.core.verdict import Outcome, Verdict

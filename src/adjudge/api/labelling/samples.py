@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from adjudge.analysis import sampling
-from adjudge.api.labelling import Labelling, Placed, rater_name
+from adjudge.analysis.calibrating import sampling
+from adjudge.api.labelling.join import Labelling, Placed, rater_name
 from adjudge.core.label import standing
 from adjudge.store import labels as stored
 from adjudge.store.labels import Drawn, StoredSample

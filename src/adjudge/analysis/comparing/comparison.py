@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from adjudge.analysis.moves import Move, Pair, moves
-from adjudge.analysis.pairing import pair_cases, same_question
+from adjudge.analysis.comparing.moves import Move, Pair, moves
+from adjudge.analysis.comparing.pairing import pair_cases, same_question
 from adjudge.analysis.rates import tally
 from adjudge.analysis.slices import slices
 from adjudge.analysis.spending import spending

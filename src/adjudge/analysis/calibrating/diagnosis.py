@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.analysis.evidence import Evidence
+from adjudge.analysis.calibrating.evidence import Evidence
 from adjudge.analysis.slices import slices
 from adjudge.core.case import Case
 from adjudge.core.label import middle

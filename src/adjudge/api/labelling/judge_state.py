@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from adjudge.analysis.trust import Rules, Trust
-from adjudge.api.labelling import Labelling
+from adjudge.analysis.calibrating.trust import Rules, Trust
+from adjudge.api.labelling.join import Labelling
 from adjudge.core.errors import InputError
 from adjudge.core.label import dated, days_since
 from adjudge.core.run import RunData, RunInfo
@@ -15,7 +15,7 @@ from adjudge.store.database import Store
 from adjudge.store.runs import StoredRun, find_run
 
 if TYPE_CHECKING:
-    from adjudge.api.evidence import Gathered
+    from adjudge.api.labelling.evidence import Gathered
 
 STATES = {True: "trusted", False: "untrusted", None: "unsettled"}
 _OPENINGS = {
@@ -94,7 +94,7 @@ def record(work: Labelling, gathered: "Gathered", trust: Trust, rules: Rules) ->
 
 
 def _judge_state(work: Labelling) -> dict[str, Any]:
-    from adjudge.api.evidence import gather
+    from adjudge.api.labelling.evidence import gather
 
     gathered, corrected = gather(work), None
     if not (gathered.placed and gathered.placed.sample.part):
@@ -119,8 +119,8 @@ def _judge_state(work: Labelling) -> dict[str, Any]:
 
 def _finding(work: Labelling) -> Finding | None:
     """That on this judge and rubric, brought up to date if its labels or its bars have changed."""
-    from adjudge.analysis.calibration import figures, trust
-    from adjudge.api.evidence import gather
+    from adjudge.analysis.calibrating.calibration import figures, trust
+    from adjudge.api.labelling.evidence import gather
 
     store, criterion, measure = work.store, work.criterion.labelled_as, work.info.measure(work.criterion.name)
 

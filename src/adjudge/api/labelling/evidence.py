@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adjudge.analysis.evidence import Evidence, as_they_are, within_verdicts
-from adjudge.api.labelling import Labelling, Placed
+from adjudge.analysis.calibrating.evidence import Evidence, as_they_are, within_verdicts
+from adjudge.api.labelling.join import Labelling, Placed
 from adjudge.core.case import Case
 from adjudge.core.errors import InputError
 from adjudge.core.label import Label, pass_mark

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.analysis.calibration import figures
-from adjudge.analysis.evidence import Evidence
-from adjudge.analysis.trust import FEWEST_OF_A_CLASS
+from adjudge.analysis.calibrating.calibration import figures
+from adjudge.analysis.calibrating.evidence import Evidence
+from adjudge.analysis.calibrating.trust import FEWEST_OF_A_CLASS
 from adjudge.core.errors import InputError
 from adjudge.stats import thresholds
 from adjudge.stats.stratified import Floats, group_numbers

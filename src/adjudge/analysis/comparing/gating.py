@@ -8,10 +8,17 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from adjudge.analysis.comparison import ComparisonData, change_of, describe, identity, overview, sensitivity
-from adjudge.analysis.moves import Move, Pair, passed
+from adjudge.analysis.comparing.comparison import (
+    ComparisonData,
+    change_of,
+    describe,
+    identity,
+    overview,
+    sensitivity,
+)
+from adjudge.analysis.comparing.moves import Move, Pair, passed
+from adjudge.analysis.comparing.rules import SPENDING, Rule
 from adjudge.analysis.rates import tally
-from adjudge.analysis.rules import SPENDING, Rule
 from adjudge.analysis.slices import slices
 from adjudge.analysis.spending import STATISTICS
 from adjudge.core.errors import InputError, suggestion

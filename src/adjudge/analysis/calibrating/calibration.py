@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from adjudge.analysis.diagnosis import diagnose, disagreements
-from adjudge.analysis.evidence import Evidence, as_they_are
-from adjudge.analysis.trust import Rules, Trust, decide
+from adjudge.analysis.calibrating.diagnosis import diagnose, disagreements
+from adjudge.analysis.calibrating.evidence import Evidence, as_they_are
+from adjudge.analysis.calibrating.trust import Rules, Trust, decide
 from adjudge.core.rated import Rated
 from adjudge.stats.agreement import (
     UNDECIDED,

@@ -10,8 +10,8 @@ from typing import Any, Unpack
 from adjudge.analysis.duplicates import NEAR, likeness, normal
 from adjudge.analysis.testsets import GENERATED, HARD_KINDS
 from adjudge.api.arguments import Names, check_count, check_option_names, listed
-from adjudge.api.bench import JudgeOptions, open_bench
 from adjudge.api.blocking import blocking
+from adjudge.api.judging.bench import JudgeOptions, open_bench
 from adjudge.core.case import Case, column_key
 from adjudge.core.digest import digest
 from adjudge.core.errors import InputError, Unanswered, suggestion

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from adjudge.analysis.comparability import differences
-from adjudge.api.bench import Criteria, JudgeOptions
-from adjudge.api.reopen import find_criterion, reopen_bench
+from adjudge.api.judging.bench import Criteria, JudgeOptions
+from adjudge.api.judging.reopen import find_criterion, reopen_bench
 from adjudge.core.case import FIELDS, Case, CaseSet
 from adjudge.core.run import Result, RunData
 from adjudge.core.usage import NO_USAGE, Usage

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from adjudge.analysis.rules import flag
+from adjudge.analysis.comparing.rules import flag
 from adjudge.core.case import CaseSet, column_key
 from adjudge.core.environment import load_env_file
 from adjudge.core.errors import InputError

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from adjudge.api.bench import Bench, Criteria, JudgeOptions, open_bench
+from adjudge.api.judging.bench import Bench, Criteria, JudgeOptions, open_bench
 from adjudge.core.case import column_key
 from adjudge.core.errors import AdjudgeError, InputError
 from adjudge.core.run import Role, RunInfo

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple, TypeGuard
 
+from adjudge.analysis.calibrating.sampling import population_of
+from adjudge.analysis.calibrating.trust import Rules
 from adjudge.analysis.rates import tally
-from adjudge.analysis.sampling import population_of
-from adjudge.analysis.trust import Rules
 from adjudge.core.case import Case
 from adjudge.core.errors import InputError, suggestion
 from adjudge.core.label import BESIDE_VERDICT, Label, levels_of, standing

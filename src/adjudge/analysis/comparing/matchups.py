@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations
 
-from adjudge.analysis.pairing import pair_cases
+from adjudge.analysis.comparing.pairing import pair_cases
 from adjudge.core.case import Case, CaseSet, column_key
 from adjudge.core.errors import InputError
 from adjudge.core.text import plural

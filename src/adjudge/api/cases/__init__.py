@@ -1,0 +1,1 @@
+"""Test sets: writing one, checking it and adding to it."""

@@ -1,0 +1,1 @@
+"""What every function that asks a judge has in common."""

@@ -1,0 +1,1 @@
+"""What lies between a run and people's labels."""
