@@ -3,6 +3,7 @@
 import asyncio
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -260,6 +261,15 @@ def test_the_async_api_works_under_uvloop_with_nothing_on_disk(fake):
     run = uvloop.run(adjudge.aevaluate(write_cases(), store=False, **LLM))
     assert run.summary["criteria"]["correctness"]["pass"] == 3
     assert not Path(".adjudge").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows reports a closed pipe as another error")
+def test_a_closed_pipe_does_not_read_as_a_failed_gate():
+    reader, writer = os.pipe()
+    os.close(reader)
+    ended = subprocess.run([sys.executable, "-u", "-m", "adjudge", "criteria", "--json"], stdout=writer)
+    os.close(writer)
+    assert ended.returncode == 141
 
 
 def test_help_imports_nothing_heavy():

@@ -85,7 +85,8 @@ def project_options(root: Path, judge: str | None = None) -> dict[str, Any]:
         kept = ("store", "embeddings", "max_cost")
         options = {"judge": judge, **{name: options[name] for name in kept if name in options}}
     # Tests change folders, and should still share one store.
-    return options | {"store": root / (options.get("store") or os.environ.get("ADJUDGE_STORE") or ".adjudge")}
+    store = Path(options.get("store") or os.environ.get("ADJUDGE_STORE") or ".adjudge")
+    return options | {"store": root / store.expanduser()}
 
 
 def _resident(options: JudgeOptions) -> JudgeOptions:

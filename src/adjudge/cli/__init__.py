@@ -45,6 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except AdjudgeError as error:
         print(f"adjudge: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
+    except SystemExit as ended:  # after `| head`, Typer's 1 would read as a failed gate
+        sys.exit(141 if isinstance(ended.__context__, BrokenPipeError) else ended.code)
     except Exception:
         traceback.print_exc()
         sys.exit(2)  # Python's own 1 would read as a failed gate
