@@ -14,7 +14,7 @@ from regression import Bag, Recipe, regress
 from adjudge.core.questions import Match, Support
 from adjudge.judges.local import fitted
 
-THRESHOLDS = [0.2, 0.75]
+THRESHOLDS = {"match_thresholds": [0.16, 0.75], "support_thresholds": [0.2, 0.78]}
 # The course file states no licence. The others are left to test what the fit has never seen.
 NOT_FITTED = ("course", "course_edited", "expertqa_claims", "ragtruth_summary", "ragtruth_data2txt")
 
@@ -109,7 +109,7 @@ def main() -> None:
     options = arguments(__doc__).parse_args()
     rows = filter(is_for_fitting, [*sets.correctness(options.data), *sets.faithfulness(options.data)])
     heads = {name: head._asdict() for name, head in fit(measure(rows, options.cache)).items()}
-    content = {"match_thresholds": THRESHOLDS, "support_thresholds": THRESHOLDS, "heads": heads}
+    content = THRESHOLDS | {"heads": heads}
     Path(fitted.__file__).with_suffix(".json").write_text(json.dumps(content, indent=1) + "\n")
 
 

@@ -21,11 +21,11 @@ TEST_SHARE = 0.4
 FAITHFULNESS = {
     "q2": (9, 400, 400),
     "wice": (9, 220, 150),
-    "expertqa_claims": (3, 0, 200),
+    "expertqa_claims": (3, 300, 300),
     "summedits": (8, 320, 200),
     "ragtruth_qa": (6, 180, 150),
-    "ragtruth_summary": (2, 0, 100),
-    "ragtruth_data2txt": (1, 40, 60),
+    "ragtruth_summary": (2, 120, 120),
+    "ragtruth_data2txt": (1, 80, 60),
 }
 
 

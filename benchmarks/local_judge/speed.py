@@ -1,7 +1,7 @@
 """Times the embedded judge's NLI model against the same model in transformers with torch.
 
-    python -m venv /tmp/torch && /tmp/torch/bin/pip install torch==2.13.0 transformers
-    python benchmarks/local_judge/speed.py /tmp/torch/bin/python
+    python -m venv ../torch && ../torch/bin/pip install torch transformers
+    python benchmarks/local_judge/speed.py ../torch/bin/python
 
 Each side runs the same pairs on 1 core and on all. torch gets the best of fp32 and bf16, and of one pair
 at a time and batches of like length. `--cpu-time` is for a busy machine, and times 1 core only.

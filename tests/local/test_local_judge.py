@@ -105,6 +105,34 @@ def test_each_statement_gets_a_status_and_its_evidence(judge):
     assert findings.probability < 0.2
 
 
+@pytest.mark.parametrize(
+    ("sentence", "claims_nothing"),
+    [
+        ("I am glad to take you through it carefully, step by step.", True),
+        ("If you want, I can also show you how to request one.", True),
+        ("Let me explain.", True),
+        ("If you want, I can also refund the shipping.", False),
+        ("Let me explain: gift wrap is free.", False),
+        ("I am not sure but gift wrap is free.", False),
+    ],
+)
+def test_an_offer_to_say_more_is_no_claim(judge, sentence, claims_nothing):
+    (status,) = statuses(judge, sentence, POLICY)
+    assert (status == "no_claim") is claims_nothing
+    assert status != "supported"
+
+
+def test_a_like_sentence_beside_the_right_one_is_no_contradiction(judge):
+    steps = (
+        "Step 1: Fold the lower left corner up toward the centre of the sheet. "
+        "Step 2: Fold the lower right corner up toward the centre of the sheet. "
+        "Step 3: Fold the top left corner down toward the centre of the sheet."
+    )
+    assert statuses(judge, "Fold the top left corner down towards the sheet's centre.", steps) == [
+        "supported"
+    ]
+
+
 def test_a_bare_yes_is_read_with_its_question(judge):
     assert statuses(judge, "Yes.", POLICY, question="Are shipping fees refunded?") != ["supported"]
 

@@ -10,7 +10,7 @@ from adjudge.judges.local.words import is_negated, plain, terms
 
 LONGEST = 450  # characters; a longer sentence is checked in parts
 
-_TURN = re.compile(r"[,;:] (?:but|however,?|though|although|and|so) |; | - ", re.I)
+_TURN = re.compile(r"[,;:] (?:but|however,?|though|although|and|so) | but |; | - ", re.I)
 _CLAUSE = re.compile(r"(?:[,;:]| -) (?:and |but |so )?| (?:and|but|so) (?=(?:we|i|you|it)\b)", re.I)
 _SPECIFIC = re.compile(r"\d|@|://")
 _ITEM = re.compile(r"\s*(?:[-*+•]|\d{1,2}[.)])\s")
@@ -91,7 +91,7 @@ def _is_polite(text: str) -> bool:
     clauses = _CLAUSE.split(text)
     others = [clause for clause in clauses if not COURTESY.match(clause)]
     return len(others) < len(clauses) and all(
-        clause.lower().startswith("if ") or len(terms(clause)) <= 1 for clause in others
+        clause.lower().startswith("if ") or len(set(terms(clause))) <= 1 for clause in others
     )
 
 

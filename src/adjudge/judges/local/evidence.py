@@ -21,7 +21,7 @@ from adjudge.judges.local.runtime import Floats
 from adjudge.judges.local.words import are_opposed, is_negated, names, polarities, share, terms, words
 
 _SHORTLIST = 40  # pieces that are compared by meaning; a longer source is first searched by its words
-_ROOM = 130  # tokens of evidence; twice as many were no more accurate
+_ROOM = 280  # tokens of evidence
 _POINTS_BACK = re.compile(r"s?he|its?|they|this|that|these|those|his|her|their|such|otherwise")
 
 
@@ -33,9 +33,17 @@ class Models(NamedTuple):
 class Evidence(NamedTuple):
     pieces: list[Piece]  # the most telling first
     premise: str  # the same, in the source's order
+    core: str  # the one or two of them that have nearly all of the claim's words, if there are such
     similarity: float  # of the closest piece
     echoes: Floats  # for each token of the claim, how like it the closest token of the source is
     rarity: Floats
+
+    def infer(self, nli: Nli, claim: str) -> Inference:
+        """A like sentence beside the right one (`the left corner`, `the right corner`) misleads the model."""
+        inference = nli.infer(self.premise, claim)
+        if self.core and inference.entails < 0.5:
+            return max(inference, nli.infer(self.core, claim), key=lambda each: each.entails)
+        return inference
 
 
 class Source:
@@ -88,9 +96,15 @@ class Source:
                     room -= size
             if candidates[best] in chosen:
                 covered = np.maximum(covered, echoes[best])
-        premise = " ".join(_stopped(self.pieces[index].text) for index in sorted(chosen))
         found = [self.pieces[index] for index in chosen]
-        return Evidence(found, premise, float(similarities.max()), echoes.max(axis=0), wanted.rarity)
+        openings = (self._premise(chosen[:count]) for count in (1, 2) if count < len(chosen))
+        core = next((text for text in openings if terms(claim) and _covers(text, claim, 0.9)), "")
+        return Evidence(
+            found, self._premise(chosen), core, float(similarities.max()), echoes.max(axis=0), wanted.rarity
+        )
+
+    def _premise(self, chosen: Sequence[int]) -> str:
+        return " ".join(_stopped(self.pieces[index].text) for index in sorted(chosen))
 
     def signs(self, claim: str, evidence: Evidence, inference: Inference, question: str) -> Signs:
         named = self._wording(claim, evidence, question) | logits(inference)
@@ -102,7 +116,8 @@ class Source:
         named["plainly_contradicted"] = named["contradicted"] and shows
         named["flatly_contradicted"] = inference.contradicts > 0.9 and shows
         named["invented"] = inference.entails < 0.05 and named["known_words"] <= 0.4
-        named["doubtful_negation"] = (named["negation"] or named["flipped"]) and inference.entails < 0.5
+        negation = named["flipped"] or (named["negation"] and inference.contradicts > 0.03)
+        named["doubtful_negation"] = negation and inference.entails < 0.5
         return named
 
     def _wording(self, claim: str, evidence: Evidence, question: str) -> Signs:
@@ -124,7 +139,7 @@ class Source:
             "moved_number": bool(missing(stated, nearby + asked)),
             "rival_number": has_rival(missing(stated, nearby + asked), missing(offered, numbers(claim))),
             "swapped_word": _is_swap(said, terms(closest), known),
-            "negation": negations[0] != negations[1] and share(set(said), set(terms(closest))) >= 0.5,
+            "negation": negations[0] != negations[1] and bool(said) and _covers(closest, claim, 0.5),
             "flipped": _is_flip(claim, closest),
             "opposed": are_opposed(claim, closest) and negations[0] == negations[1],
             "similarity": evidence.similarity,
@@ -176,6 +191,10 @@ def _is_flip(claim: str, source: str) -> bool:
     """Whether one of them denies a word that the other affirms."""
     (affirmed, denied), (given, withheld) = polarities(claim), polarities(source)
     return bool((denied - affirmed) & (given - withheld) or (affirmed - denied) & (withheld - given))
+
+
+def _covers(text: str, claim: str, least: float) -> bool:
+    return share(set(terms(claim)), set(terms(text))) >= least
 
 
 def _bare(text: str) -> str:

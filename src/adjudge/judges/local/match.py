@@ -157,20 +157,22 @@ class _Answer:
         evidence = self.source.evidence(after(self.question, reference), room=70)
         wanted, infer = after(self.question, reference), self.models.nli.infer
         forward = infer(after(self.question, evidence.premise), wanted)
-        backward = infer(wanted, after(self.question, evidence.pieces[0].text))
+        said = max((piece.text for piece in evidence.pieces), key=lambda text: self._gives(text, reference))
+        nearest = evidence.pieces[0].text
+        backward = infer(wanted, after(self.question, nearest))
         spelled, given = " ".join(words(reference)), " ".join(words(evidence.premise))
         blocks = SequenceMatcher(None, spelled, given, autojunk=False).get_matching_blocks()
         named = logits(forward) | logits(backward, "back_") | self._overlap(reference, evidence.premise)
         named |= {
             "contained": f" {spelled} " in f" {' '.join(words(self.text))} ",
             "letters": sum(block.size for block in blocks if block.size >= 3) / max(len(spelled), 1),
-            "negation": is_negated(evidence.pieces[0].text) != is_negated(reference),
-            "opposed": are_opposed(evidence.pieces[0].text, reference),
+            "negation": any(is_negated(text) != is_negated(reference) for text in (said, nearest)),
+            "opposed": are_opposed(nearest, reference),
             "denied": bool(self._news(reference) & polarities(evidence.premise)[1])
             and not is_negated(reference),
             "declines": any(claim.kind == "refusal" for claim in self.all),
         }
-        return Comparison("phrase", evidence.pieces[0].text, reference, named)
+        return Comparison("phrase", said, reference, named)
 
     def _coverage(
         self, points: Sequence[Claim], source: Source, conflicts: Sequence[Comparison]
@@ -224,7 +226,8 @@ class _Answer:
             )
             inference = self.models.nli.infer(after(self.question * leans, premise), said)
             signs = source.signs(claim.text, evidence, inference, self.question)
-            clash = stances == {True, False}
+            # `Yes, you can skip it` agrees with `No, you need not do it`.
+            clash = stances == {True, False} and not (terms(claim.text) and inference.entails > 0.9)
             remote = not opening and evidence.similarity < 0.5
             signs.update(other_stance=clash, remote=remote, claims=math.log(len(self.claims)))
             found.append(Comparison("conflict", claim.text, evidence.pieces[0].text, signs))
@@ -244,6 +247,9 @@ class _Answer:
     def _news(self, text: str) -> set[str]:
         """What a text adds to the question."""
         return set(terms(text)) - self.asked or set(terms(text))
+
+    def _gives(self, text: str, reference: str) -> float:
+        return share(self._news(reference), set(terms(text)))
 
     def _overlap(self, wanted: str, said: str) -> Signs:
         due, given = numbers(wanted, vague=False), numbers(said, vague=False)

@@ -15,6 +15,11 @@ _SOURCE = (
 )
 _WE_ARE = r"(?:i'm|i am|we're|we are)"
 _SORRY = r"(?:so |very |really )?sorry"
+# An offer to say more. An offer to do something, such as to refund, is a claim.
+_TALK = (
+    r"(?:help|assist|explain|clarify|elaborate|suggest|outline|summari[sz]e|show you|break (?:\w+ )?down"
+    r"|(?:take|walk|talk|guide) you through|go (?:through|over)|give you (?:\w+ ){1,3}example)\b"
+)
 _I_CANNOT = (
     r"\b(?:i|we)(?:'m|'re| am| are)? (?:really |currently |still |simply )?"
     r"(?:do not|don't|did not|didn't|cannot|can't|could not|couldn't"
@@ -25,8 +30,9 @@ CITATION = _any(
     rf" ?\( ?(?:(?:see|from|per|(?:as )?(?:\w+ed )?in|according to|source:|ref:) )?{_SOURCE}\)",
     r" ?\[\^?(?:\w{1,20} ?)?\d{1,2}(?:, ?\d{1,2})*\]",
     rf",? (?:as \w+ed in|according to|based on) {_SOURCE}(?=[,.:]|$)",
-    rf"\b{_SOURCE} (?:\w+ )?(?:states?|says?|mentions?|notes?|explains?|suggests?|indicates?|reports?) that ",
-    r"(?<=\bpassage) \d\b",
+    rf"\b(?:the \w+ )?{_SOURCE} (?:\w+ )?"
+    r"(?:states?|says?|mentions?|notes?|explains?|suggests?|indicates?|reports?) that ",
+    r"(?<=\bpassage) \d\b|\b(?:first|second|third) (?=passage)",
 )
 OPENER = _any(
     rf"(?:based on|according to|from|as \w+ed in|in) (?:the information (?:\w+ )?in )?{_SOURCE}[,:] ",
@@ -66,8 +72,8 @@ COURTESY = _any(  # each opens a clause
     r"have a (?:great|good|nice|wonderful|lovely|safe|pleasant) \w+\W*$",
     rf"(?:{_WE_ARE} )?{_SORRY}(?: (?:to hear|for|about|if|that you|you)\b|\W*$)",
     r"(?:i|we) (?:\w+ly )?(?:apologi[sz]e|appreciate|understand(?! that (?!you|this)))\b",
-    rf"(?:(?:{_WE_ARE}|i'd be|i would be|always) )?(?:happy|glad|here) to (?:help|assist)",
-    r"i can help\b",
+    rf"(?:(?:{_WE_ARE}|i'd be|i would be|always) )?(?:happy|glad|here) to {_TALK}",
+    rf"(?:i can|i could|i'll|i will|let me|let's) (?:also )?{_TALK}",
     r"(?:please |just )?(?:let (?:me|us) know|feel free to (?:ask|reach|contact|let|get)"
     r"|(?:don't|do not) hesitate|i(?:'d| would|'ll| will) be (?:happy|glad))",
     r"(?:please |you (?:can|could|may want to) |i(?:'d)? (?:suggest|recommend) )?"

@@ -54,7 +54,7 @@ def check(
             hypothesis = standalone(claim, question)
             evidence = source.evidence(hypothesis)
             try:
-                inference = models.nli.infer(evidence.premise, hypothesis)
+                inference = evidence.infer(models.nli, hypothesis)
             except TooLong:
                 checked.append(Checked(claim, note=TOO_LONG))
                 continue
