@@ -51,7 +51,7 @@ RECIPES = {
             f"contradicts back_contradicts negation opposed denied declines {_SHORTFALL}",
         ),
         penalty=0.005,
-        vetoes=["denied", "opposed"],
+        vetoes=["denied", "opposed", "contradicted", "rival_number"],
         best=True,
     ),
     "coverage": Recipe(

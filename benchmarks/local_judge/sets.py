@@ -61,12 +61,12 @@ def correctness(data: Path) -> Iterator[Row]:
     yield from _short_answers(data, "nq301")
     evouna = _sample(_short_answers(data, "evouna_nq"), 3, 300, 400)
     yield from evouna
-    yield from _sample(_spoiled(evouna, "evouna_nq_edited"), 1, 80, 80)
+    yield from _sample(_spoiled(evouna, "evouna_nq_edited"), 2, 200, 200)
     yield from (row for row in _bots() if isinstance(row.question, Match))
     yield from _long_answers(data)
     course = list(_course(data))
     yield from course
-    yield from _sample(_spoiled(course, "course_edited"), 3, 60, 100)
+    yield from _sample(_spoiled(course, "course_edited"), 10, 250, 200)
 
 
 def _short_answers(data: Path, name: str) -> Iterator[Row]:

@@ -168,6 +168,7 @@ class _Answer:
             "letters": sum(block.size for block in blocks if block.size >= 3) / max(len(spelled), 1),
             "negation": any(is_negated(text) != is_negated(reference) for text in (said, nearest)),
             "opposed": are_opposed(nearest, reference),
+            "contradicted": forward.contradicts > 0.5,
             "denied": bool(self._news(reference) & polarities(evidence.premise)[1])
             and not is_negated(reference),
             "declines": any(claim.kind == "refusal" for claim in self.all),
@@ -230,6 +231,9 @@ class _Answer:
             clash = stances == {True, False} and not (terms(claim.text) and inference.entails > 0.9)
             remote = not opening and evidence.similarity < 0.5
             signs.update(other_stance=clash, remote=remote, claims=math.log(len(self.claims)))
+            # The opening sentence is the answer proper, so less doubt is enough there.
+            if opening and is_negated(without_yes_or_no(claim.text)) and inference.contradicts > 0.2:
+                signs["doubtful_negation"] = True
             found.append(Comparison("conflict", claim.text, evidence.pieces[0].text, signs))
         return found
 
