@@ -153,7 +153,10 @@ class _Deberta(_Graph):
         bias = bias + _product(weight - rounded * steps[:, None], self.means[len(self.linear_inputs) - 1])
         step, zero = np.float32(1 / 127), np.uint8(128)
         peak = self.op("Add", self.op("ReduceMax", self.op("Abs", x), axes=[-1]), np.float32(1e-9))
-        small = self.op("QuantizeLinear", self.op("Div", x, peak), step, zero)
+        scales = self.op("Reshape", self.op("Mul", peak, step), [-1])
+        small = self.op(
+            "QuantizeLinear", x, scales, self.op("Expand", zero, self.op("Shape", scales)), axis=0
+        )
         product = self.op("MatMulIntegerToFloat", small, rounded.T, step, steps, zero)
         return str(self.op("Add", self.op("Mul", product, peak), bias))
 

@@ -19,6 +19,11 @@ class Encoded(NamedTuple):
     tokens: Floats  # a row for each token
     rarity: Floats  # of each token, from near 0 for `the` and punctuation to 1
 
+    def echoes_in(self, other: "Encoded") -> Floats:
+        """For each token, how like it the closest token of `other` is."""
+        # Not `@`: BLAS would start threads of its own, which spin on the cores that the models need.
+        return np.asarray(np.einsum("ik,jk->ij", self.tokens, other.tokens).max(axis=1, initial=0))
+
 
 class Encoder:
     def __init__(self, files: Files) -> None:

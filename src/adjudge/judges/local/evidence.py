@@ -76,7 +76,7 @@ class Source:
         wanted = encode(claim)
         candidates = self._shortlist(claim)
         encoded = [encode(self.pieces[index].text) for index in candidates]
-        echoes = np.array([(wanted.tokens @ each.tokens.T).max(axis=1, initial=0) for each in encoded])
+        echoes = np.array([wanted.echoes_in(each) for each in encoded])
         similarities = np.array([wanted.vector @ each.vector for each in encoded])
         weights = wanted.rarity / max(wanted.rarity.sum(), 1e-6)
         # Greedily, whatever echoes most of what the pieces so far leave open.

@@ -113,15 +113,18 @@ class _Answer:
         self.claims = _substance(self.all)
         self.source = Source(["\n".join(claim.text for claim in self.claims)], models)
         self.asked = set(terms(question))
-        self.vector = models.encoder.sentence(" ".join(claim.text for claim in self.claims)).vector
 
     def closest(self, references: Sequence[str]) -> list[str]:
+        encode = self.models.encoder.sentence
+
         def closeness(text: str) -> float:
-            similarity = float(self.vector @ self.models.encoder.sentence(plain(text)).vector)
-            return similarity + share(self._news(text), self.source.terms)
+            said = encode(" ".join(claim.text for claim in self.claims))
+            return float(said.vector @ encode(plain(text)).vector) + share(
+                self._news(text), self.source.terms
+            )
 
         worded = [text for text in dict.fromkeys(references) if words(plain(text))]
-        return sorted(worded, key=closeness, reverse=True)[:_CANDIDATES]
+        return sorted(worded, key=closeness, reverse=True)[:_CANDIDATES] if len(worded) > 1 else worded
 
     def against(self, reference: str) -> list[Comparison]:
         points = _substance(claims(sentences(reference)))
@@ -276,11 +279,10 @@ class _Answer:
     def _echo(self, text: str, other: str) -> float:
         """How closely `other` repeats the rare words of `text` that the question does not give away."""
         encode = self.models.encoder.sentence
-        _, tokens, rarity = encode(text)
-        given_away = (tokens @ encode(after(self.question, "")).tokens.T).max(axis=1, initial=0)
-        weights = rarity * np.clip(1.5 * (0.9 - given_away), 0.02, 1)
-        echoes = (tokens @ encode(other).tokens.T).max(axis=1, initial=0)
-        return float(echoes @ weights / max(weights.sum(), 1e-6))
+        encoded = encode(text)
+        given_away = encoded.echoes_in(encode(after(self.question, "")))
+        weights = encoded.rarity * np.clip(1.5 * (0.9 - given_away), 0.02, 1)
+        return float(encoded.echoes_in(encode(other)) @ weights / max(weights.sum(), 1e-6))
 
 
 def _declines(found: Sequence[Claim]) -> bool:

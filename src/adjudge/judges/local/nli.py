@@ -15,7 +15,7 @@ from adjudge.judges.local.hub import Files
 from adjudge.judges.local.runtime import Exported, Floats, encode, open_session, open_tokenizer
 
 LONGEST = 512  # tokens in a pair
-_GRAPH_VERSION = 3  # raise it with every change to deberta.py
+_GRAPH_VERSION = 4  # raise it with every change to deberta.py
 _TOLERANCE = 0.3  # the mean error in a logit that int8 may have
 
 
