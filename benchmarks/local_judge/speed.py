@@ -26,7 +26,7 @@ def pairs(count: int) -> list[tuple[str, str]]:
     items = [item for desk in desks.values() for item in desk]
     return [
         (" ".join(item["reference"] for item in items[start : start + 3]), items[start]["beside"])
-        for start in range(count)
+        for start in range(min(count, len(items)))
     ]
 
 
