@@ -216,3 +216,26 @@ def test_the_command_reads_an_untidy_file_and_shows_its_text_as_text(cli):
     assert cli(*arguments, "--json").json["criteria"]["GPT"]["agreement"]["value"] == pytest.approx(1 / 3)
     assert r"[red]x[/red] \x1b[2J" in cli(*arguments).out
     assert "--judge-column" in cli("calibrate", "table.csv").err
+
+
+def shown(cli, judge, people):
+    pandas.DataFrame({"judge": judge, "people": people}, dtype=object).to_csv("table.csv", index=False)
+    return cli("calibrate", "table.csv", "--judge-column", "judge", "--human-column", "people").words
+
+
+def test_a_json_lines_table_is_asked_for_its_columns(cli):
+    Path("table.jsonl").write_text('{"judge": 1, "people": 0}\n')
+    ended = cli("calibrate", "table.jsonl")
+    assert ended.status == 2 and "--judge-column and --human-column" in ended.err
+
+
+def test_figures_that_leave_out_the_undecided_say_so(cli):
+    judge, people = cells(30, 0, 15, 9)
+    assert "harsh: its pass rate" in shown(cli, judge, people)
+    words = shown(cli, judge + [None] * 40, people + [0] * 40)
+    assert "harsh: on the cases that it decided, its pass rate" in words
+    assert "the failures among the decided cases number 9" in words
+
+
+def test_a_kappa_that_rounds_to_zero_has_no_sign(cli):
+    assert "kappa 0.00 (" in shown(cli, *cells(125, 125, 126, 125))  # it is -0.002

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 from adjudge.analysis.calibrating.trust import Rules, Trust
 from adjudge.analysis.comparing.rules import flag
 from adjudge.api.arguments import Names, listed
-from adjudge.api.labelling.join import AnyRun, AnyStore, Labelling, judged_criteria, open_run
+from adjudge.api.labelling.join import AnyRun, AnyStore, Labelling, judged_criteria, names_file, open_run
 from adjudge.api.labelling.judge_state import record
-from adjudge.core.errors import InputError
+from adjudge.core.errors import InputError, NotARun
 from adjudge.core.label import dated, days_since
 from adjudge.core.text import plural
+from adjudge.formats.runfile import read_run
 from adjudge.stats.estimate import UNDEFINED
 from adjudge.stats.rates import mean, pass_rate
 from adjudge.store import labels as stored
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from adjudge.formats.tables import Source
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".json")
+_NAME_COLUMNS = "name its --judge-column and --human-column."
 _HAND_PICKED = (
     "The labels are hand-picked, so the figures describe those cases alone, and there is no corrected rate."
 )
@@ -70,7 +72,12 @@ def calibrate(
         reading = {"scale": scale, "pass_mark": pass_mark, "judge_pass": judge_pass, "mapping": map}
         return _of_table(given, judge_column, columns, reading, hand_picked, rules)
     if str(given if isinstance(given, str) or hasattr(given, "suffix") else "").lower().endswith(_TABLES):
-        raise InputError(f"To calibrate the table {source}, name its --judge-column and --human-column.")
+        raise InputError(f"To calibrate the table {source}, {_NAME_COLUMNS}")
+    if names_file(given):
+        try:
+            given = read_run(given)
+        except NotARun:
+            raise InputError(f"{source} is not a run. To calibrate it as a table, {_NAME_COLUMNS}") from None
     if hand_picked or any(each is not None for each in (scale, pass_mark, judge_pass)):
         raise InputError(
             "--scale, --pass and --hand-picked describe a table. A run's rubric and labels say their own."

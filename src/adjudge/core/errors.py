@@ -14,6 +14,10 @@ class InputError(AdjudgeError):
     """A file, an option or a criterion cannot be used as given."""
 
 
+class NotARun(InputError):
+    """A `.jsonl` file holds rows that no run wrote."""
+
+
 class NothingNew(InputError):
     """A log has cases, but none in the time asked for. For a scheduled run that is a quiet night."""
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from adjudge.core.case import Case
 from adjudge.core.digest import digest
-from adjudge.core.errors import InputError
+from adjudge.core.errors import InputError, NotARun
 from adjudge.core.run import Result, RunData, RunInfo
 from adjudge.core.text import plural
 from adjudge.core.verdict import Verdict
@@ -109,7 +109,7 @@ def _survey(reader: Reader) -> tuple[int, Row, Row]:
     usage: Row = {}
     for number, row in reader:
         if not isinstance(own := row.get(RUN_KEY), dict) or not isinstance(own.get("format"), int):
-            raise InputError(
+            raise NotARun(
                 f"{reader.where(number)} is not from a run. Write one with: adjudge run CASES --out RUN.jsonl"
             )
         if own["format"] > FORMAT:

@@ -137,9 +137,11 @@ def _diagnosis(found: Found) -> Iterator[RenderableType]:
     counts = (
         f"It is kinder than people on {diagnosis['too_lenient']:,} and harsher on {diagnosis['too_harsh']:,}."
     )
+    # The rates above are of all cases, so they may differ by another amount, or the other way.
+    among = "on the cases that it decided, " * (found["decided"]["value"] != 1)
     yield text(
         (lean, "bold"),
-        f": its {diagnosis['of']} less people's is {change_in_points(diagnosis['gap'])}. {counts}",
+        f": {among}its {diagnosis['of']} less people's is {change_in_points(diagnosis['gap'])}. {counts}",
     )
     marked = [each for each in diagnosis["where"] if each["stands_out"]]
     if marked or (diagnosis["lean"] and diagnosis["where"]):

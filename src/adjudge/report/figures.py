@@ -47,7 +47,7 @@ def some(names: Sequence[str], most: int = 5) -> str:
 
 
 def score(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{value:.2f}"
+    return UNKNOWN if value is None else f"{value:z.2f}"
 
 
 def dollars(amount: float | None) -> str:

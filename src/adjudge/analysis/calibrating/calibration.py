@@ -97,6 +97,8 @@ def trust(labelled: Evidence, found: Mapping[str, Estimate], rules: Rules) -> Tr
         passing = evidence.passing[decided]
         names = ("ties and wins for B", "wins for A") if evidence.of_pairs else ("failures", "passes")
         classes = Counter({name: int((passing == side).sum()) for side, name in enumerate(names)})
+    if not decided.all():
+        classes = Counter({f"{name} among the decided cases": count for name, count in classes.items()})
     room = sum(evidence.strata.sizes) - len(labelled.rated)
     return decide(found["pearson" if evidence.graded else "kappa"], evidence.graded, classes, room, rules)
 
