@@ -18,7 +18,9 @@ def audit(
     size: Annotated[int, Option(metavar="N", help="How many cases; each takes up to 7 calls.")] = 100,
     judge: shared.OtherJudgeOption = None,
     judge_options: shared.JudgeOptionsOption = None,
-    max_cost: shared.MaxCostOption = None,
+    max_cost: Annotated[
+        float | None, Option(metavar="USD", help="Stop before spending more. Another audit starts anew.")
+    ] = None,
     price: shared.PriceOption = None,
     concurrency: shared.ConcurrencyOption = None,
     store: shared.StoreOption = None,

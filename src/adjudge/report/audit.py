@@ -52,7 +52,7 @@ def audit_view(audit: Mapping[str, Any]) -> RenderableType:
     notes = [f"Since the run, {change}." for change in audit["changes"]]
     if audit["errors"]:
         notes.append(f"Incomplete: {plural(audit['errors'], 'reading')} failed. {audit['stopped'] or ''}")
-    nothing = "No bias stands out. The intervals show how large a one could still be there."
+    nothing = "No bias stands out. The intervals show how large one could still be."
     lines += [
         "",
         *map(text, notes),
