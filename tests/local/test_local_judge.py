@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+import adjudge
 from adjudge.core.case import Message
 from adjudge.core.questions import Coverage, Grade, Match, Similarity, Support
 from adjudge.core.text import sentences
@@ -224,3 +225,10 @@ def test_embeddings_follow_meaning_to_the_end_of_a_long_text():
     plain, longer = (ask(embedder, Similarity(start + end, "cats")) for end in ("", "Cats purr. " * 100))
     assert longer > plain + 0.1
     assert -1 <= ask(embedder, Similarity("", "cats")) <= 1
+
+
+def test_a_summary_says_what_became_of_the_unsure_cases():
+    sure = {"question": "How long?", "answer": "Five days.", "reference": "Five days."}
+    foreign = {"question": "Wann?", "answer": "Um neun Uhr.", "reference": "Wir öffnen um zehn Uhr."}
+    assert "unsure ones both ways" in repr(adjudge.evaluate([sure, foreign], "correctness"))
+    assert "unsure ones both ways" not in repr(adjudge.evaluate([sure], "correctness"))

@@ -47,6 +47,8 @@ def notes_on(summary: Mapping[str, Any]) -> Iterator[str]:
         yield LIMITED
     for name, counts in summary["criteria"].items():
         yield from (f"{name}: {note}" for note in _criterion_notes(counts))
+    if any(counts["unsure"] for counts in summary["criteria"].values()):
+        yield "The pass rate is of the decided cases. The interval counts the unsure ones both ways."
     yield from _calibration_notes(summary["criteria"])
     causes = summary["causes"]
     if set(causes) - {"unknown"}:

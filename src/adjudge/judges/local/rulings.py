@@ -45,7 +45,8 @@ def ruling(reply: Mapping[str, Any], thresholds: Thresholds) -> Ruling:
     if holds:
         return Ruling(True, "“{said}” agrees with “{wanted}”".format_map(reply["main"]), probability)
     weakest = reply["weakest"]
-    return Ruling(holds, _AGAINST[weakest["kind"]][holds is None].format_map(weakest), probability)
+    reason = _AGAINST[weakest["kind"]][holds is None].format_map(weakest)
+    return Ruling(holds, reason.replace(".”.", ".”"), probability)
 
 
 def findings(reply: Mapping[str, Any], statements: int, thresholds: Thresholds) -> Findings:
