@@ -114,6 +114,7 @@ def test_each_statement_gets_a_status_and_its_evidence(judge):
         ("Let me explain.", True),
         ("If you want, I can also refund the shipping.", False),
         ("Let me explain: gift wrap is free.", False),
+        ("Let me clarify that gift wrap is free.", False),
         ("I am not sure but gift wrap is free.", False),
     ],
 )

@@ -119,9 +119,8 @@ class _Answer:
 
         def closeness(text: str) -> float:
             said = encode(" ".join(claim.text for claim in self.claims))
-            return float(said.vector @ encode(plain(text)).vector) + share(
-                self._news(text), self.source.terms
-            )
+            similarity = float(said.vector @ encode(plain(text)).vector)
+            return similarity + share(self._news(text), self.source.terms)
 
         worded = [text for text in dict.fromkeys(references) if words(plain(text))]
         return sorted(worded, key=closeness, reverse=True)[:_CANDIDATES] if len(worded) > 1 else worded
@@ -160,8 +159,8 @@ class _Answer:
         evidence = self.source.evidence(after(self.question, reference), room=70)
         wanted, infer = after(self.question, reference), self.models.nli.infer
         forward = infer(after(self.question, evidence.premise), wanted)
-        said = max((piece.text for piece in evidence.pieces), key=lambda text: self._gives(text, reference))
-        nearest = evidence.pieces[0].text
+        nearest, news = evidence.pieces[0].text, self._news(reference)
+        said = max((piece.text for piece in evidence.pieces), key=lambda text: share(news, set(terms(text))))
         backward = infer(wanted, after(self.question, nearest))
         spelled, given = " ".join(words(reference)), " ".join(words(evidence.premise))
         blocks = SequenceMatcher(None, spelled, given, autojunk=False).get_matching_blocks()
@@ -172,8 +171,7 @@ class _Answer:
             "negation": any(is_negated(text) != is_negated(reference) for text in (said, nearest)),
             "opposed": are_opposed(nearest, reference),
             "contradicted": forward.contradicts > 0.5,
-            "denied": bool(self._news(reference) & polarities(evidence.premise)[1])
-            and not is_negated(reference),
+            "denied": bool(news & polarities(evidence.premise)[1]) and not is_negated(reference),
             "declines": any(claim.kind == "refusal" for claim in self.all),
         }
         return Comparison("phrase", said, reference, named)
@@ -254,9 +252,6 @@ class _Answer:
     def _news(self, text: str) -> set[str]:
         """What a text adds to the question."""
         return set(terms(text)) - self.asked or set(terms(text))
-
-    def _gives(self, text: str, reference: str) -> float:
-        return share(self._news(reference), set(terms(text)))
 
     def _overlap(self, wanted: str, said: str) -> Signs:
         due, given = numbers(wanted, vague=False), numbers(said, vague=False)

@@ -19,6 +19,7 @@ _SORRY = r"(?:so |very |really )?sorry"
 _TALK = (
     r"(?:help|assist|explain|clarify|elaborate|suggest|outline|summari[sz]e|show you|break (?:\w+ )?down"
     r"|(?:take|walk|talk|guide) you through|go (?:through|over)|give you (?:\w+ ){1,3}example)\b"
+    r"(?! (?:that|why) \w)"
 )
 _I_CANNOT = (
     r"\b(?:i|we)(?:'m|'re| am| are)? (?:really |currently |still |simply )?"
