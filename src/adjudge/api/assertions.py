@@ -1,6 +1,5 @@
 """Assertions for test suites. They save no run, so a test never becomes the newest run that a gate reads."""
 
-import os
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -24,6 +23,7 @@ from adjudge.criteria.catalog import check_columns, default_criteria, load_crite
 from adjudge.formats.cases import read_cases
 from adjudge.formats.tables import Source
 from adjudge.judges.specs import is_local, open_embedder, open_judge
+from adjudge.store.database import store_folder
 
 _judge_in_memory, _embedder_in_memory = cache(open_judge), cache(open_embedder)
 
@@ -85,8 +85,7 @@ def project_options(root: Path, judge: str | None = None) -> dict[str, Any]:
         kept = ("store", "embeddings", "max_cost")
         options = {"judge": judge, **{name: options[name] for name in kept if name in options}}
     # Tests change folders, and should still share one store.
-    store = Path(options.get("store") or os.environ.get("ADJUDGE_STORE") or ".adjudge")
-    return options | {"store": root / store.expanduser()}
+    return options | {"store": root / store_folder(options.get("store"))}
 
 
 def _resident(options: JudgeOptions) -> JudgeOptions:

@@ -22,7 +22,7 @@ from adjudge.criteria.pairwise import NAME, Preference, recorded_verdict
 from adjudge.engine.targets.columns import unanswered
 from adjudge.formats.cases import read_cases
 from adjudge.formats.cases.pairs import read_pairs, recorded_orders, winners
-from adjudge.formats.columns import ALIASES, squeezed
+from adjudge.formats.columns import is_called
 from adjudge.formats.export import check_output, write_run
 from adjudge.formats.runfile import is_run_file
 from adjudge.formats.tables import Source
@@ -143,8 +143,7 @@ def _paired(systems: Sequence[System], options: PairwiseOptions) -> CaseSet:
         raise InputError(
             f"Two systems have one name: {', '.join(names)}. Tell them apart with --system-name."
         )
-    called = {alias.replace("_", "") for rank in ALIASES["answer"] for alias in rank}
-    answers = {column for cases in loaded for column in cases.columns if squeezed(column) in called}
+    answers = {column for cases in loaded for column in cases.columns if is_called(column, "answer")}
     pairs = matchups(dict(zip(names, loaded, strict=True)), answers)
     if (limit := options.get("limit")) is None:
         return pairs

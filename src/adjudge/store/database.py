@@ -22,12 +22,16 @@ _MIGRATIONS = Path(__file__).parent / "migrations"
 to_json = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
 
+def store_folder(location: Location) -> Path:
+    return Path(location or os.environ.get("ADJUDGE_STORE") or ".adjudge").expanduser()
+
+
 class Store:
     """Safe to share between threads, and with other processes."""
 
     def __init__(self, location: Location = None, *, create: bool = True) -> None:
         """With `create` off, a store that does not exist reads as an empty one, and is not made."""
-        self.folder = Path(location or os.environ.get("ADJUDGE_STORE") or ".adjudge").expanduser()
+        self.folder = store_folder(location)
         self.file = self.folder / "store.sqlite"
         self.on_disk = location is not False and (create or self.file.exists())
         self._lock = threading.RLock()
