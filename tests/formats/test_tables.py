@@ -191,8 +191,7 @@ BROKEN = [
     ("t.csv", 'question,answer\na,"b" c\n', "row 2: text follows a closing quote"),
     ("t.csv", "question,answer,answer\na,b,c\n", "two columns are called 'answer'"),
     ("t.csv", "question,answer\na," + "x" * 10_000_001, "row 2: a cell is longer"),
-    ("t.csv", CSV.encode() + b"a,\xe9\n", "line 5: the text is not UTF-8"),
-    ("t.csv", "question,answer\nКогда вы,В девять\n".encode("cp1251"), "line 2: .* Save it as UTF-8"),
+    ("t.csv", CSV.encode("utf-16")[:-1], "Save it as UTF-8"),
     ("t.csv", "question,answer\na,b\n".encode("utf-16-le"), "Save it as UTF-8"),
     ("t.csv.gz", gzip.compress(CSV.encode())[:-9], "gzip"),
     ("t.jsonl", '{"a": 1}\n{"a": 1,}\n', "line 2: not valid JSON: trailing comma"),
@@ -252,9 +251,26 @@ def test_times(cell):
     assert read_time(cell).isoformat() == "2026-03-14T21:30:00+00:00"
 
 
-def test_windows_text_that_is_rich_in_accents():
-    Path("t.csv").write_bytes("question;answer\r\nHääyöaie?;päättää\r\n".encode("cp1252"))
-    assert read_table("t.csv").rows == [{"question": "Hääyöaie?", "answer": "päättää"}]
+@pytest.mark.parametrize(
+    ("encoding", "question", "answer"),
+    [
+        ("cp1252", "Hääyöaie?", "päättää"),
+        ("cp1250", "Gdzie jest przesyłka?", "Paczka będzie jutro, proszę czekać"),
+        ("cp1251", "Где моя посылка?", "Она придёт завтра утром"),
+        ("cp932", "荷物はどこですか", "明日の朝に届きます"),
+        ("utf-8", "Which colour?", "\x1b[31mrouge foncé\x1b[0m"),
+    ],
+)
+def test_text_in_the_encoding_of_its_language(encoding, question, answer):
+    table = read(f"question;answer\r\n{question};{answer}\r\n".encode(encoding))
+    assert table.rows == [{"question": question, "answer": answer}]
+
+
+def test_a_large_file_that_is_plain_until_its_end():
+    start = b"question,answer\n" + (b"a," + b"word " * 200_000 + b"\n") * 18
+    assert read(start + "b,café\n".encode()).rows[-1]["answer"] == "café"
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read(start + "b,café\n".encode("cp1252"))
 
 
 def test_the_rule_of_a_markdown_table_is_no_row():

@@ -24,6 +24,7 @@ FILES = {
     "titled.csv": b"Our tests\n\n" + CSV.encode(),
     "windows.csv": CSV.encode("cp1252"),
     "wide.tsv": CSV.replace(",", "\t").encode("utf-16"),
+    "big-end.csv": codecs.BOM_UTF16_BE + CSV.encode("utf-16-be"),
     "ragas.csv": b"User Input,Notes,Ground Truth\nOpen?,x,Yes\n",
     "header.csv": b"question,reference\n",
     "lines.jsonl": f"{ROW}\r\n".encode(),

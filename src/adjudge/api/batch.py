@@ -33,7 +33,7 @@ def import_batch(path: str | os.PathLike[str], *, store: Location = None) -> dic
 
     def results() -> Iterator[Result]:
         with open_bytes(name, name) as stream:
-            for number, line in read_json_lines(as_utf8(stream, name, whole=False), name):
+            for number, line in read_json_lines(as_utf8(stream, name), name):
                 if (result := result_of(line)) is None:
                     what = "is a request, not a result" if "body" in line else "needs custom_id and response"
                     raise InputError(f"{name}, line {number}: it {what}. Import the batch's output file.")

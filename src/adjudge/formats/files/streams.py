@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import logging
-import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -16,12 +15,12 @@ from adjudge.core.errors import InputError, suggestion
 from adjudge.formats.files.limits import MAX_DOCUMENT, check_document, check_expansion
 
 CHUNK = 1 << 20
-# What spreadsheets and shells save. Given more code pages, the library misreads even English text.
-_ENCODINGS = ["utf_16", "utf_32", "cp1252"]
-# Western text has neither: UTF-8 with a damaged byte elsewhere, or a word in another script's code page.
-_NOT_WESTERN = re.compile(
-    rb"\xe2\x80[\x90-\xa6]|\xc3[\x9f-\xbc]|[\xb0-\xfe]{5}|(?:[\x81-\x83][\x40-\xfc]){4}"
-)
+_SAMPLE = 16 * CHUNK
+# What spreadsheets and shells save. Given every code page, the library misreads some English text.
+_ENCODINGS = (
+    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32",
+    "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5",
+)  # fmt: skip
 _log = logging.getLogger("adjudge")
 
 
@@ -65,43 +64,39 @@ def read_whole(stream: IO[bytes], name: str) -> bytes:
     return content.getvalue()
 
 
-def as_utf8(stream: IO[bytes], name: str, *, whole: bool) -> IO[bytes]:
-    """The same text in UTF-8, past any byte-order mark. Unless `whole`, only its start is examined."""
-    if not _is_utf8(stream, whole):
-        stream = io.BytesIO(_decode(read_whole(stream, name), name).encode())
-    if peek(stream, 3) == codecs.BOM_UTF8:
-        stream.read(3)
+def as_utf8(stream: IO[bytes], name: str) -> IO[bytes]:
+    """The same text in UTF-8, past any byte-order mark. UTF-8 itself is not loaded, so it can be any size."""
+    start = stream.tell()
+    encoding = encoding_of(stream.read(_SAMPLE) + stream.readline(CHUNK))
+    stream.seek(start + len(codecs.BOM_UTF8) * (encoding == "utf-8-sig"))
+    if not encoding.startswith("utf-8"):
+        stream = io.BytesIO(decode(read_whole(stream, name), encoding, name).encode())
     if peek(stream, 200).count(0) > 8:
         raise InputError(f"{name} is not text, or is UTF-16 without a byte-order mark. Save it as UTF-8.")
     return stream
 
 
-def _is_utf8(stream: IO[bytes], whole: bool) -> bool:
-    start, decode = stream.tell(), codecs.getincrementaldecoder("utf-8")().decode
+def encoding_of(content: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, compat_names=False
+    )["encoding"]
+    # It names none for text that is rich in control characters, such as a terminal's colours.
+    return "utf-8" if found is None or found == "ascii" else found
+
+
+def decode(content: bytes, encoding: str, name: str) -> str:
+    if not encoding.startswith("utf"):
+        _log.warning("%s is not UTF-8, and was read as %s.", name, encoding)
     try:
-        while decode(stream.read(CHUNK)) and whole:
-            pass
-        decode(b"", final=whole)
+        return content.decode(encoding)
     except UnicodeDecodeError:
-        return False
-    finally:
-        stream.seek(start)
-    return True
+        raise not_text(name) from None
 
 
-def _decode(content: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    # Its test for garbled text is off, since Finnish and Icelandic fail it.
-    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf")).best()
-    if match is None or (match.encoding == "cp1252" and _NOT_WESTERN.search(content)):
-        line = content.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
-        raise InputError(
-            f"{name}, line {line}: the text is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
-        )
-    if match.encoding == "cp1252":
-        _log.warning("%s is not UTF-8, and was read as Windows-1252.", name)
-    return str(match)
+def not_text(name: str) -> InputError:
+    return InputError(f"{name} is damaged, or mixes encodings. Save it as UTF-8.")
 
 
 def _spooled(pipe: IO[bytes]) -> IO[bytes]:

@@ -98,20 +98,20 @@ class Reader:
                 yield from self._text_rows(stream, suffix)
 
     def _text_rows(self, stream: IO[bytes], suffix: str) -> _Rows:
-        stream = as_utf8(stream, self.name, whole=False)
+        stream = as_utf8(stream, self.name)
         start = peek(stream, 4096).lstrip()
 
         if suffix in (".yaml", ".yml") or (suffix not in _DELIMITED and re.match(rb"---|- +\w+:", start)):
-            content = read_whole(as_utf8(stream, self.name, whole=True), self.name)
+            content = read_whole(stream, self.name)
             document = parse_yaml(content, self.name, numbers=False)
             check_comments(content.decode(), self.name)
         elif suffix not in _JSON and not re.match(rb'\[?\s*\{\s*"', start):
-            return read_delimited(as_utf8(stream, self.name, whole=True), self.name, self._known)
+            return read_delimited(stream, self.name, self._known)
         elif holds_json_lines(stream, suffix):
             self.unit = "line"
             return read_json_lines(stream, self.name)
         else:
-            document = read_json(as_utf8(stream, self.name, whole=True), self.name)
+            document = read_json(stream, self.name)
         self.unit = "item"
         return document_rows(document, self.name, self._known)
 

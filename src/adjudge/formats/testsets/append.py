@@ -6,19 +6,18 @@ import io
 import re
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from adjudge.core.case import column_key
 from adjudge.core.errors import InputError
 from adjudge.core.files import read_file
-from adjudge.formats.files.streams import as_utf8
+from adjudge.formats.files.streams import decode, encoding_of
 from adjudge.formats.tables.delimited import csv_cell, find_dialect
 from adjudge.formats.values import Row, json_line, to_json
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".yaml", ".yml")
 _DELIMITED = (".csv", ".tsv")
-_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "cp1252")
 _LOCK_SECONDS = 120
 
 
@@ -64,8 +63,13 @@ class TextFile:
     def __init__(self, path: Path, known: Collection[str]) -> None:
         self.path, self.content = path, content_of(path)
         self._suffix = path.suffix.lower()
-        self._text = as_utf8(io.BytesIO(self.content), str(path), whole=True).read().decode()
-        self._encoding = self._find_encoding()
+        encoding = encoding_of(self.content)
+        self._text = decode(self.content, encoding, str(path))
+        # What is added goes in the file's byte order, and has no mark of its own.
+        order = "-le" if self.content.startswith(codecs.BOM_UTF16_LE) else "-be"
+        self._encoding = (
+            encoding + order if encoding in ("utf-16", "utf-32") else encoding.removesuffix("-sig")
+        )
         self._newline = found[0] if (found := re.search(r"\r\n?|\n", self._text)) else "\n"
         self._separator = "\t" if self._suffix == ".tsv" else ","
         self.header: list[str] | None = None
@@ -98,13 +102,6 @@ class TextFile:
         start = self.content[: len(self.content) - len(end)]
         # Without the mark, Excel reads a CSV file in the local code page.
         return (start or codecs.BOM_UTF8 * (self._suffix == ".csv")) + encoded + end
-
-    def _find_encoding(self) -> str:
-        for encoding in _ENCODINGS:
-            with suppress(UnicodeDecodeError):
-                if self.content.decode(encoding).removeprefix("\ufeff") == self._text:
-                    return encoding
-        raise InputError(f"Cannot keep the encoding of {self.path}. Save it as UTF-8.")
 
     def _delimited(self, rows: Sequence[Row]) -> str:
         columns = self.header or list(dict.fromkeys(column for row in rows for column in row))

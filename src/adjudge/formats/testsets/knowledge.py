@@ -15,7 +15,7 @@ from adjudge.core.digest import digest
 from adjudge.core.errors import InputError
 from adjudge.core.text import plural, sentences
 from adjudge.formats.cells import read_text
-from adjudge.formats.files.streams import as_utf8, open_bytes, read_whole
+from adjudge.formats.files.streams import decode, encoding_of, open_bytes, read_whole
 from adjudge.formats.tables import Source, Table, read_table
 
 DOCUMENTS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".html", ".htm")
@@ -110,7 +110,8 @@ def _documents_in(folder: Path) -> list[Path]:
 
 def _passages(file: Path, id: str) -> Iterator[Entry]:
     with open_bytes(str(file), str(file)) as stream:
-        text = read_text(read_whole(as_utf8(stream, str(file), whole=True), str(file)).decode())
+        content = read_whole(stream, str(file))
+        text = read_text(decode(content, encoding_of(content), str(file)))
     if file.suffix.lower() in (".html", ".htm"):
         (page := _Page()).feed(text)
         page.close()
