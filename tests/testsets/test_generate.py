@@ -177,3 +177,9 @@ def test_text_without_full_stops_is_cut_too():
     Path("talk.txt").write_text("and so on " * 2_000)
     texts = [entry.text for entry in read_knowledge("talk.txt")]
     assert max(map(len, texts)) <= 1_500 and " ".join(texts).split() == ["and", "so", "on"] * 2_000
+
+
+def test_a_document_that_is_not_text_is_refused():
+    Path("hours.md").write_bytes(("# Hours\n\n" + "We open at nine each day. " * 20).encode("utf-16-le"))
+    with pytest.raises(adjudge.InputError, match="without a byte-order mark"):
+        read_knowledge("hours.md")

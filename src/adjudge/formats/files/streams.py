@@ -70,9 +70,8 @@ def as_utf8(stream: IO[bytes], name: str) -> IO[bytes]:
     encoding = encoding_of(stream.read(_SAMPLE) + stream.readline(CHUNK))
     stream.seek(start + len(codecs.BOM_UTF8) * (encoding == "utf-8-sig"))
     if not encoding.startswith("utf-8"):
-        stream = io.BytesIO(decode(read_whole(stream, name), encoding, name).encode())
-    if peek(stream, 200).count(0) > 8:
-        raise InputError(f"{name} is not text, or is UTF-16 without a byte-order mark. Save it as UTF-8.")
+        return io.BytesIO(decode(read_whole(stream, name), encoding, name).encode())
+    _check_nuls(peek(stream, 200), name)
     return stream
 
 
@@ -90,12 +89,19 @@ def decode(content: bytes, encoding: str, name: str) -> str:
     if not encoding.startswith("utf"):
         _log.warning("%s is not UTF-8, and was read as %s.", name, encoding)
     try:
-        return content.decode(encoding)
+        text = content.decode(encoding)
     except UnicodeDecodeError:
-        raise not_text(name) from None
+        raise undecodable(name) from None
+    _check_nuls(text[:200].encode(), name)
+    return text
 
 
-def not_text(name: str) -> InputError:
+def _check_nuls(start: bytes, name: str) -> None:
+    if start.count(0) > 8:
+        raise InputError(f"{name} is not text, or is UTF-16 without a byte-order mark. Save it as UTF-8.")
+
+
+def undecodable(name: str) -> InputError:
     return InputError(f"{name} is damaged, or mixes encodings. Save it as UTF-8.")
 
 

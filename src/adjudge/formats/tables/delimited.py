@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 from adjudge.core.case import column_key
 from adjudge.core.errors import InputError
 from adjudge.formats.files.limits import MAX_CELL, MAX_LINE
-from adjudge.formats.files.streams import not_text, peek
+from adjudge.formats.files.streams import peek, undecodable
 from adjudge.formats.tables.grids import HEAD_ROWS, Line, filled, find_header, has_content, named_rows
 from adjudge.formats.values import Row, to_json
 
@@ -77,7 +77,7 @@ def _lines(stream: IO[bytes], name: str, dialect: Dialect) -> Iterator[Line]:
             if (cells and cells[0].strip()) or has_content(cells):
                 yield number, [_unguard(cell) if cell[:1] == "'" else cell for cell in cells]
     except UnicodeDecodeError:
-        raise not_text(name) from None
+        raise undecodable(name) from None
     except csv.Error as error:
         if "field limit" in str(error):
             problem = f"a cell is longer than the limit of {MAX_CELL:,} characters, or a quote is not closed"
